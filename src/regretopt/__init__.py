@@ -1,0 +1,35 @@
+"""Regret-optimal transfer learning, and American option pricing with it.
+
+Names load on first use, so that pricing never imports scikit-learn and learning never imports Numba.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Summary": "core.summary",
+    "regret_optimal": "core.solver",
+    "TransferRegressor": "learn.estimator",
+    "load": "io.saved",
+    "BlackScholes": "pricing.models.black_scholes",
+    "Heston": "pricing.models.heston",
+    "RoughHeston": "pricing.models.rough_heston",
+    "Option": "pricing.option",
+    "Paths": "pricing.paths",
+    "fit_policy": "pricing.fitting",
+    "price": "pricing.pricer",
+    "simulate": "pricing.paths",
+}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regretopt' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"regretopt.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,3 @@
+from regretopt.cli import main
+
+main()

@@ -1,0 +1,23 @@
+"""The `regretopt` command. Each command imports what it needs when it runs, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from regretopt.cli.console import printable
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _describe() -> None:
+    """Learn a small regression task from related datasets, and price American and Bermudan options."""
+
+
+def main() -> None:
+    """Run the command line, turning bad input into one line on standard error and exit status 1."""
+    try:
+        app()
+    except (ValueError, OSError, ImportError, MemoryError) as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(1)

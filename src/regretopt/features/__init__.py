@@ -1,0 +1,1 @@
+"""Feature maps, shared by learning and pricing."""

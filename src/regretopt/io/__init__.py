@@ -1,0 +1,1 @@
+"""Tables, job files and the saved format."""

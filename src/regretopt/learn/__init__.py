@@ -1,0 +1,1 @@
+"""scikit-learn estimators, the target-only splitter and diagnostics."""

@@ -1,0 +1,1 @@
+"""The published experiments, as configurations of the product."""

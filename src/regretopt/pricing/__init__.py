@@ -1,0 +1,1 @@
+"""American and Bermudan options by randomised least-squares Monte Carlo."""

@@ -1,0 +1,1 @@
+"""Compiled loops over paths, written once for the CPU and the GPU."""

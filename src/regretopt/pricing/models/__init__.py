@@ -1,0 +1,1 @@
+"""Market models and their simulation schemes."""
