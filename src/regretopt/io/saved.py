@@ -1,0 +1,157 @@
+"""The saved format: safetensors for the arrays, JSON for the rest, and a checksum over both. See docs/format.md."""
+
+import hashlib
+import json
+import math
+from importlib import import_module
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from regretopt.core.saveable import Saveable
+from regretopt.io.atomic import atomic_write
+
+FORMAT = "regretopt"
+VERSION = 1
+
+# The only classes that a file can name, relative to the package. A kind never changes once it is released.
+KINDS = {
+    "summary": "core.summary:Summary",
+    "random_network": "features.network:RandomNetwork",
+    "function_map": "features.function:FunctionMap",
+}
+
+
+def save(obj: Saveable, path: str | PathLike[str]) -> None:
+    """Write `obj` to `path`, atomically."""
+    if not isinstance(obj, Saveable):
+        raise ValueError(f"obj is a {type(obj).__name__}; give a feature map, a summary, an estimator or a policy.")
+    writer = _Writer()
+    record = json.dumps(writer.encode(obj, "root"), allow_nan=False, separators=(",", ":"))
+    metadata = {"format": FORMAT, "version": str(VERSION), "record": record, "sha256": _checksum(record, writer.arrays)}
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(safetensors.numpy.save(writer.arrays, metadata))
+
+
+def load(path: str | PathLike[str], **functions: Any) -> Any:
+    """Read a saved feature map, summary, estimator or policy. No code in the file is ever run.
+
+    Where the object held the user's own code, pass it again by name, as in `load(path, features=embed)`.
+    """
+    Path(path).open("rb").close()  # for the system's own message about a missing or unreadable file
+    try:
+        with safetensors.safe_open(path, "np") as file:
+            metadata = file.metadata() or {}
+            _check_version(path, metadata)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 - not a dict
+    except (safetensors.SafetensorError, TypeError) as error:
+        raise ValueError(
+            f"{path} is truncated, damaged or not a regretopt file ({error}); copy or save it again."
+        ) from None
+    record = metadata.get("record", "")
+    if metadata.get("sha256") != _checksum(record, arrays):
+        raise ValueError(f"{path} was altered or damaged after it was saved (wrong checksum); copy or save it again.")
+    try:
+        return _decode(json.loads(record), arrays, functions)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"{path} holds a record that this release cannot read ({error!r}); save it again.") from error
+
+
+def _check_version(path: str | PathLike[str], metadata: dict[str, str]) -> None:
+    version = metadata.get("version", "")
+    if metadata.get("format") != FORMAT or not version.isdecimal() or int(version) < 1:
+        raise ValueError(f"{path} is not a regretopt file, or its header was altered; give a file made by `save`.")
+    if int(version) > VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, newer than this release's {VERSION}; upgrade regretopt."
+        )
+
+
+def _checksum(record: str, arrays: dict[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(record.encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(f"\n{name} {array.dtype.name} {list(array.shape)}\n".encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+class _Writer:
+    """Turns a record into JSON, setting aside its arrays and the user's code."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self.functions: dict[str, Any] = {}
+        self.kinds = {f"regretopt.{home}": kind for kind, home in KINDS.items()}
+
+    def encode(self, value: Any, field: str) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, float) and not math.isfinite(value):
+            return {"float": repr(value)}
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, np.ndarray):
+            return {"array": self._set_aside(value, field)}
+        if isinstance(value, list | tuple):
+            items = [self.encode(item, field) for item in value]
+            return items if isinstance(value, list) else {"tuple": items}
+        if isinstance(value, dict):
+            return {"dict": [[self.encode(key, field), self.encode(item, str(key))] for key, item in value.items()]}
+        home = f"{type(value).__module__}:{type(value).__qualname__}"
+        if home in self.kinds:
+            record = value.to_record()
+            return {"kind": self.kinds[home], "fields": {key: self.encode(item, key) for key, item in record.items()}}
+        if callable(value) or hasattr(value, "transform"):
+            return {"function": self._keyword(value, field), "name": getattr(value, "__name__", type(value).__name__)}
+        raise ValueError(f"cannot save {field}, a {type(value).__name__}; use numbers, text or a built-in class.")
+
+    def _set_aside(self, array: np.ndarray, field: str) -> str:
+        if array.dtype.kind not in "biuf":
+            raise ValueError(f"cannot save {field}, an array of {array.dtype}; use numbers, or a list.")
+        name = f"{len(self.arrays)}.{field}"
+        self.arrays[name] = np.asarray(array, dtype=array.dtype.newbyteorder("<"), order="C")
+        return name
+
+    def _keyword(self, function: Any, field: str) -> str:
+        keyword, count = field, 1
+        while self.functions.setdefault(keyword, function) is not function:
+            count += 1
+            keyword = f"{field}_{count}"
+        return keyword
+
+
+def _decode(value: Any, arrays: dict[str, np.ndarray], functions: dict[str, Any]) -> Any:
+    def decode(item: Any) -> Any:
+        return _decode(item, arrays, functions)
+
+    match value:
+        case [*items]:
+            return [decode(item) for item in items]
+        case {"tuple": items}:
+            return tuple(decode(item) for item in items)
+        case {"dict": pairs}:
+            return {decode(key): decode(item) for key, item in pairs}
+        case {"float": text}:
+            return float(text)
+        case {"array": name}:
+            return arrays[name]
+        case {"function": keyword, "name": name}:
+            if keyword not in functions:
+                raise ValueError(
+                    f"it was saved with your own {name}, and files hold no code; "
+                    f"pass it again in Python: load(path, {keyword}={name})."
+                )
+            return functions[keyword]
+        case {"kind": kind, "fields": fields}:
+            if kind not in KINDS:
+                raise ValueError(f"it holds a {kind!r}, which this release does not know; upgrade regretopt.")
+            module, name = KINDS[kind].split(":")
+            cls = getattr(import_module(f"regretopt.{module}"), name)
+            return cls.from_record({key: decode(item) for key, item in fields.items()})
+    return value
