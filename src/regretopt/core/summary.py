@@ -1,0 +1,127 @@
+"""A dataset's sufficient statistics for least squares."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretopt.core.checks import as_dataset, as_row_weights, require_finite
+from regretopt.core.saveable import Saveable
+
+# Rows are centred a block at a time: enough of them for BLAS to reach its speed, few enough to stay in cache.
+_BLOCK_ROWS = 2048
+_BLOCK_CELLS = 1 << 17
+_SHIFT_ROWS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Summary(Saveable):
+    """The centred float64 moments of features U (n, p) and labels y, (n,) or (n, outputs).
+
+    Its size does not depend on n, and `a + b` summarises the rows of both. With row weights ω:
+
+    rows       the number of rows of positive weight
+    weight     Σ ω, which is `rows` if no weights were given
+    mean       μ = Σ ω u / Σ ω, (p,)
+    y_mean     ȳ, () or (outputs,)
+    gram       Σ ω (u − μ)(u − μ)ᵀ, (p, p)
+    cross      Σ ω (u − μ)(y − ȳ), (p,) or (p, outputs)
+    y_scatter  Σ ω (y − ȳ)², () or (outputs,)
+    """
+
+    rows: int
+    weight: float
+    mean: np.ndarray
+    y_mean: np.ndarray
+    gram: np.ndarray
+    cross: np.ndarray
+    y_scatter: np.ndarray
+
+    @classmethod
+    def from_arrays(cls, U: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Summarise the rows in one pass. U may have any memory order and real dtype, and is never copied whole."""
+        U, y = as_dataset(U, y)
+        n, p = U.shape
+        labels = y.reshape(n, -1)
+        weights = None if sample_weight is None else as_row_weights(sample_weight, n)
+        with np.errstate(invalid="ignore", over="ignore"):
+            shift = np.concatenate([_rough_mean(U, weights), _rough_mean(labels, weights)])
+            moments = _shifted_moments(U, labels, weights, shift)
+        require_finite(moments.trace(), U=U, y=y)
+        weight, sums = float(moments[-1, -1]), moments[-1, :-1]
+        mean = shift + sums / weight
+        centred = moments[:-1, :-1]
+        centred -= sums[:, None] * sums / weight
+        return cls(
+            rows=n if weights is None else int(np.count_nonzero(weights)),
+            weight=weight,
+            mean=mean[:p],
+            y_mean=mean[p:].reshape(y.shape[1:]),
+            gram=centred[:p, :p].copy(),
+            cross=centred[:p, p:].reshape((p, *y.shape[1:])).copy(),
+            y_scatter=centred.diagonal()[p:].reshape(y.shape[1:]).copy(),
+        )
+
+    def __add__(self, other: Self) -> Self:
+        """Merge by the pairwise rule of Chan, Golub and LeVeque, which stays accurate far from the origin."""
+        if not isinstance(other, Summary):
+            return NotImplemented
+        if self.cross.shape != other.cross.shape:
+            raise ValueError(
+                f"Cannot merge summaries of (features, outputs) {self.cross.shape} and {other.cross.shape}; "
+                "make both with the same feature map and labels."
+            )
+        weight = self.weight + other.weight
+        share = other.weight / weight
+        between = self.weight * share
+        gap, y_gap = other.mean - self.mean, other.y_mean - self.y_mean
+        return replace(
+            self,
+            rows=self.rows + other.rows,
+            weight=weight,
+            mean=self.mean + share * gap,
+            y_mean=np.asarray(self.y_mean + share * y_gap),
+            gram=self.gram + other.gram + between * np.outer(gap, gap),
+            cross=self.cross + other.cross + between * np.multiply.outer(gap, y_gap),
+            y_scatter=np.asarray(self.y_scatter + other.y_scatter + between * y_gap**2),
+        )
+
+    def uncentred(self) -> tuple[np.ndarray, np.ndarray]:
+        """The paper's UᵀU and Uᵀy, for a model with no intercept."""
+        return (
+            self.gram + self.weight * np.outer(self.mean, self.mean),
+            self.cross + self.weight * np.multiply.outer(self.mean, self.y_mean),
+        )
+
+
+def _rough_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """A point near the mean. The moments about it are corrected exactly, so a sample of the rows is enough."""
+    if weights is None:
+        sample = values[:: 1 + len(values) // _SHIFT_ROWS]
+        return np.add.reduce(sample, axis=0, dtype=np.float64) / len(sample)
+    running = np.cumsum(weights)
+    picks = np.searchsorted(running, running[-1] * (np.arange(_SHIFT_ROWS) + 0.5) / _SHIFT_ROWS)
+    return _rough_mean(values[picks], None)
+
+
+def _shifted_moments(U: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shift: np.ndarray) -> np.ndarray:
+    """Σ ω z zᵀ for z = (u − shift, y − shift, 1): one symmetric product gives every moment."""
+    n, p = U.shape
+    width = len(shift) + 1
+    size = min(n, max(_BLOCK_ROWS, _BLOCK_CELLS // width))
+    buffer = np.empty((size, width), order="F" if U.strides[0] < U.strides[1] else "C")
+
+    def product(start: int) -> np.ndarray:
+        block, rows = buffer[: n - start], slice(start, start + size)
+        np.subtract(U[rows], shift[:p], out=block[:, :p])
+        np.subtract(labels[rows], shift[p:], out=block[:, p:-1])
+        block[:, -1] = 1.0
+        if weights is not None:
+            block *= np.sqrt(weights[rows])[:, None]
+        return block.T @ block
+
+    total = product(0)
+    for start in range(size, n, size):
+        total += product(start)
+    return total
