@@ -1,0 +1,135 @@
+"""Theorem 4: how far the optimal energy and the predictions move when some rows are tampered with."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from regretopt.core.checks import require_non_negative
+from regretopt.core.datasets import Data, Rows, as_list, blas_threads_for, prepare
+from regretopt.core.ridge import solve_penalised
+from regretopt.core.solver import Run, regret_optimal
+from regretopt.core.systems import Dual
+
+Pair = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Change:
+    """The effect of one attack, "random" or "adversarial", with the weights "fixed" or "recomputed".
+
+    energy       the optimal energy after the attack less that before it
+    predictions  the root mean square change of the predictions, on the target's original rows
+    """
+
+    attack: str
+    weights: str
+    energy: float
+    predictions: float
+
+
+@dataclass(frozen=True)
+class Audit:
+    """The four changes that an audit measures.
+
+    energy       the optimal energy of the original data
+    rows         the number of rows altered, ⌊qN̄⌋
+    size         ε√rows, the theorem's ε√(N̄q)
+    sensitivity  the theorem's constant for these data: with fixed weights, no attack changes the energy by more than
+                 sensitivity·size, to first order in ε
+    """
+
+    energy: float
+    rows: int
+    size: float
+    sensitivity: float
+    changes: tuple[Change, ...]
+
+    def change(self, attack: str, weights: str) -> Change:
+        for change in self.changes:
+            if (change.attack, change.weights) == (attack, weights):
+                return change
+        raise ValueError(
+            f"attack is {attack!r} and weights is {weights!r}; "
+            "pass 'random' or 'adversarial', and 'fixed' or 'recomputed'."
+        )
+
+
+def audit(
+    datasets: Iterable[Data],
+    *,
+    persistence: float,
+    severity: float,
+    seed: int | np.random.Generator | None = 0,
+    kappa: float = 2.0,
+    **settings: Any,
+) -> Audit:
+    """Alter a share q = `persistence` of all rows, each by ε = `severity` in its features and by ε in its label.
+
+    The random attack picks rows and directions uniformly. The adversarial one picks the rows where the gradient of
+    the optimal energy is longest, and moves them along it. The local models are refitted after each attack. The
+    datasets must be arrays; the other settings are those of `regret_optimal`.
+    """
+    require_non_negative(persistence=persistence, severity=severity)
+    if persistence > 1:
+        raise ValueError(f"persistence is {persistence!r}; pass the share of rows to alter, from 0 to 1.")
+    given, rng = as_list(datasets), np.random.default_rng(seed)
+    with blas_threads_for(given):
+        data = [rows for rows in prepare(given) if isinstance(rows, Rows)]
+        if len(data) < len(given):
+            raise ValueError("datasets holds a Summary, which has no rows to alter; pass (U, y) pairs.")
+        original = regret_optimal(given, kappa=kappa, **settings)
+        gradient = energy_gradient(data, original, kappa)
+        reach = _row_norms(gradient[0]) + _row_norms(gradient[1])
+        count = math.floor(round(persistence * len(reach), 9))
+        noise = (rng.standard_normal(gradient[0].shape), rng.standard_normal(gradient[1].shape))
+        attacks = {"random": (rng.permutation(len(reach)), noise), "adversarial": (np.argsort(-reach), gradient)}
+        changes = []
+        for attack, (order, directions) in attacks.items():
+            altered = perturb(data, order[:count], directions, severity)
+            for weights, chosen in {
+                "fixed": settings | {"weighting": original.weights},
+                "recomputed": settings,
+            }.items():
+                run = regret_optimal(altered, kappa=kappa, **chosen)
+                shift = math.sqrt(np.mean((data[0].U @ (run.coef - original.coef)) ** 2))
+                changes.append(Change(attack, weights, run.energy - original.energy, shift))
+    return Audit(original.energy, count, severity * math.sqrt(count), float(np.linalg.norm(reach)), tuple(changes))
+
+
+def energy_gradient(data: Sequence[Rows], run: Run, kappa: float) -> Pair:
+    """The derivatives of the optimal energy in every row's features (N̄, p) and label (N̄,), the weights being fixed.
+
+    By the envelope theorem the data act through the loss at θʷ(T), and through the local models, which move m.
+    """
+    p = len(run.coef)
+    coef, through_blend = run.coef.reshape(p, -1), -2 * run.system.downhill(run.coef).reshape(p, -1)
+    in_features, in_labels = [], []
+    for rows, weight, local in zip(data, run.weights, run.local_coefs.reshape(len(data), p, -1), strict=True):
+        U, y = rows.U, rows.y.reshape(len(rows.U), -1)
+        if isinstance(rows.system, Dual):  # this form holds at κ = 0 too, where the local model is of least norm
+            through_labels = solve_penalised(rows.system.kernel, U @ through_blend, kappa)
+            misfit = solve_penalised(rows.system.kernel, y, kappa) @ (through_blend - U.T @ through_labels).T
+        else:
+            adjoint = solve_penalised(rows.system.gram, through_blend, kappa)
+            through_labels, misfit = U @ adjoint, (y - U @ local) @ adjoint.T
+        residuals = U @ coef - y
+        in_features.append(weight * (2 * residuals @ coef.T + misfit - through_labels @ local.T))
+        in_labels.append(weight * (through_labels - 2 * residuals).reshape(rows.y.shape))
+    return np.concatenate(in_features), np.concatenate(in_labels)
+
+
+def perturb(data: Sequence[Rows], chosen: np.ndarray, directions: Pair, severity: float) -> list[Pair]:
+    """Copies of the datasets in which the `chosen` rows, counted across all of them, move by ε along `directions`."""
+    U, y = np.concatenate([rows.U for rows in data]), np.concatenate([rows.y for rows in data])
+    for values, direction in zip((U, y), directions, strict=True):
+        lengths = _row_norms(direction[chosen])
+        values[chosen] += severity * (direction[chosen].T / np.where(lengths > 0, lengths, 1)).T
+    ends = np.cumsum([len(rows.U) for rows in data])[:-1]
+    return list(zip(np.split(U, ends), np.split(y, ends), strict=True))
+
+
+def _row_norms(values: np.ndarray) -> np.ndarray:
+    return np.abs(values) if values.ndim == 1 else np.linalg.norm(values, axis=1)
