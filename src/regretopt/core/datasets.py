@@ -141,7 +141,11 @@ def blas_threads_for(datasets: Sequence[Data]) -> AbstractContextManager[None]:
 def pool(datasets: Sequence[Dataset], weights: np.ndarray) -> System:
     """The system of Σ wᵢ‖Uᵢθ − yᵢ‖², skipping datasets of zero weight. It shares no memory with the user's arrays."""
     shape = datasets[0].coef_shape
-    parts = [(weight, *data.parts()) for data, weight in zip(datasets, weights, strict=True) if weight > 0]
+    active = [(weight, data) for data, weight in zip(datasets, weights, strict=True) if weight > 0]
+    if len(active) == 1 and active[0][0] == 1:
+        alone = active[0][1].system
+        return Dual(alone.U.copy("K"), alone.y.copy(), alone.kernel) if isinstance(alone, Dual) else alone
+    parts = [(weight, *data.parts()) for weight, data in active]
     normals = [(weight, normal) for weight, normal, _ in parts if normal is not None]
     loose = [(weight, *rows) for weight, _, rows in parts if rows is not None]
     if not normals and sum(len(U) for _, U, _ in loose) < max(shape[0], _STACKED_ROWS):

@@ -1,10 +1,15 @@
 """A least-squares loss ‖Uθ − y‖² in the smaller of its two forms: p×p, or n×n where there are fewer rows."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
+from regretopt.core.parallel import single_blas_thread
 from regretopt.core.ridge import solve_penalised, spectrum
+
+# NumPy and SciPy each have a BLAS. After a product NumPy's threads spin, and starve SciPy's in any shorter solve.
+_THREADED_SIZE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +29,7 @@ class Primal:
 
     def solve(self, penalty: float, origin: np.ndarray | None = None) -> np.ndarray:
         """The δ that minimises loss(origin + δ) + penalty·‖δ‖²; the origin is 0 unless given."""
-        return solve_penalised(self.gram, self.cross if origin is None else self.downhill(origin), penalty)
+        return _solve(self.gram, self.cross if origin is None else self.downhill(origin), penalty)
 
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """The positive eigenvalues (r,) of G, ascending, and their eigenvectors (p, r)."""
@@ -47,7 +52,7 @@ class Dual:
 
     def solve(self, penalty: float, origin: np.ndarray | None = None) -> np.ndarray:
         residual = self.y if origin is None else self.y - self.U @ origin
-        return self.U.T @ solve_penalised(self.kernel, residual, penalty)
+        return self.U.T @ _solve(self.kernel, residual, penalty)
 
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         values, vectors = spectrum(self.kernel)
@@ -61,3 +66,8 @@ def system_of(U: np.ndarray, y: np.ndarray) -> System:
     """The smaller form for float64 features (n, p) and labels (n,) or (n, outputs)."""
     n, p = U.shape
     return Dual(U, y, U @ U.T) if n < p else Primal(U.T @ U, U.T @ y)
+
+
+def _solve(matrix: np.ndarray, rhs: np.ndarray, penalty: float) -> np.ndarray:
+    with single_blas_thread() if len(matrix) < _THREADED_SIZE else nullcontext():
+        return solve_penalised(matrix, rhs, penalty)
