@@ -5,8 +5,10 @@ import sys
 import typer
 
 from regretopt.cli.console import printable
+from regretopt.cli.reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(reproduce)
 
 
 @app.callback()

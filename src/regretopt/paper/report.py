@@ -1,0 +1,66 @@
+"""What every experiment shares: independent seeded runs, 95% intervals, and the form of the result."""
+
+import math
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from regretopt.core.checks import as_count
+from regretopt.core.parallel import ordered_map
+
+Answer = TypeVar("Answer")
+Record = dict[str, str | float | None]
+
+
+@dataclass(frozen=True)
+class Report:
+    """An experiment's result: `summary` is the table to print, by row and column, and `records` are the CSV's rows."""
+
+    title: str
+    summary: dict[str, dict[str, float | None]]
+    records: list[Record]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """How to repeat an experiment. Run i depends on the seed and on i alone, wherever it is computed."""
+
+    runs: int
+    seed: int = 0
+    executor: Executor | None = None
+    progress: Callable[[int], None] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "runs", as_count("runs", self.runs))
+        object.__setattr__(self, "seed", as_count("seed", self.seed, least=0))
+
+    def of(self, task: Callable[[np.random.Generator], Answer]) -> list[Answer]:
+        """The task's answer in each run. `progress` is told how many are done."""
+        answers = []
+        for answer in ordered_map(task, np.random.default_rng(self.seed).spawn(self.runs), self.executor):
+            answers.append(answer)
+            if self.progress:
+                self.progress(len(answers))
+        return answers
+
+
+def estimate(name: str, samples: ArrayLike) -> dict[str, float | None]:
+    """The mean of the runs under `name`, and the ends of its 95% interval, which one run does not have."""
+    values = np.asarray(samples, dtype=np.float64)
+    mean = float(values.mean())
+    if len(values) < 2:
+        return {name: mean, "low": None, "high": None}
+    margin = NormalDist().inv_cdf(0.975) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    return {name: mean, "low": mean - margin, "high": mean + margin}
+
+
+def mean_and_spread(name: str, samples: ArrayLike) -> dict[str, float]:
+    """The mean of the runs under `name`, and their standard deviation."""
+    values = np.asarray(samples, dtype=np.float64)
+    return {name: float(values.mean()), f"{name}_sd": float(values.std(ddof=len(values) > 1))}

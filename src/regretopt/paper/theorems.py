@@ -1,0 +1,73 @@
+"""Theorems 4 and 5, measured on the data of Section 3.1. The paper proves both and plots neither."""
+
+from dataclasses import asdict
+from itertools import product
+
+import numpy as np
+
+from regretopt.core.audit import Audit, audit
+from regretopt.core.gaps import Gaps, acceleration_gaps
+from regretopt.paper.report import Record, Repeats, Report, estimate
+from regretopt.paper.synthetic import DATASETS, ETA, draw_datasets
+
+BUDGETS = tuple(product((0.01, 0.05, 0.25, 1.0), (1e-4, 1e-3, 1e-2, 1e-1, 1.0)))
+ATTACKS = tuple(product(("random", "adversarial"), ("fixed", "recomputed")))
+TILTS = tuple(product((0.0, 1e-4), (0.0, 0.01, 0.03, 0.1, 0.3, 1.0)))
+
+
+def robustness(repeats: Repeats) -> Report:
+    """The audit over a grid of persistence q and severity ε, with Experiment 1's κ = 2, λ = 2, β = 1 and T = 1."""
+    runs = repeats.of(_robustness_run)
+    summary, records = {}, list[Record]()
+    for attack, weights in ATTACKS:
+        changes = [[report.change(attack, weights) for report in run] for run in runs]
+        energies, predictions = np.abs([[(one.energy, one.predictions) for one in run] for run in changes]).T
+        bounds = np.array([[report.sensitivity * report.size for report in run] for run in runs]).T
+        sizes = np.array([report.size for report in runs[0]])[:, None]
+        summary[f"{attack}, {weights}"] = {
+            **estimate("energy_per_size", (energies / sizes).max(axis=0)),
+            "predictions_per_size": float((predictions / sizes).max(axis=0).mean()),
+            "share_of_bound": float((energies / bounds).max()),
+        }
+        records += [
+            {"attack": attack, "weights": weights, "persistence": q, "severity": severity, "size": float(sizes[i, 0])}
+            | estimate("energy", energies[i])
+            | {"predictions": float(predictions[i].mean()), "bound": float(bounds[i].mean())}
+            for i, (q, severity) in enumerate(BUDGETS)
+        ]
+    notes = (
+        "Size is ε√(N̄q). Each ratio is a run's largest over the grid of q and ε; the share is the largest of all.",
+        "The paper: with fixed weights the change in energy is O(size). The bound here is the first-order one.",
+    )
+    return Report("Theorem 4: the change in energy under attack", summary, records, notes)
+
+
+def acceleration(repeats: Repeats) -> Report:
+    """The gaps between Algorithms 3 and 2 as w = (1 − tilt)/N + tilt·e₁ leaves 1/N, with κ = 0, β = 1, T = 1000."""
+    runs = repeats.of(_acceleration_run)
+    summary, records = {}, list[Record]()
+    for (lam, tilt), gaps in zip(TILTS, zip(*runs, strict=True), strict=True):
+        means = {name: float(np.mean([getattr(gap, name) for gap in gaps])) for name in asdict(gaps[0])}
+        row = estimate("energy", [gap.energy for gap in gaps]) | {"increments": means["increments"]}
+        summary[f"lambda={lam:g} imbalance={means['imbalance']:.3g}"] = row
+        records.append({"lambda": lam, "tilt": tilt, **row, **means})
+    note = "The paper: both gaps are O(imbalance + ‖Θ* − Θ*_(N)‖), where imbalance is max |wᵢ − 1/N|."
+    return Report("Theorem 5: the gaps of Algorithm 3 from Algorithm 2", summary, records, (note,))
+
+
+def _robustness_run(rng: np.random.Generator) -> list[Audit]:
+    datasets = draw_datasets(rng)
+    return [
+        audit(datasets, persistence=q, severity=severity, seed=rng, kappa=2, eta=ETA, lam=2, beta=1, steps=1)
+        for q, severity in BUDGETS
+    ]
+
+
+def _acceleration_run(rng: np.random.Generator) -> list[Gaps]:
+    datasets, target = draw_datasets(rng), np.eye(DATASETS)[0]
+    return [
+        acceleration_gaps(
+            datasets, kappa=0, lam=lam, beta=1, steps=1000, weighting=(1 - tilt) / DATASETS + tilt * target
+        )
+        for lam, tilt in TILTS
+    ]
