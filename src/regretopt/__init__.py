@@ -15,6 +15,7 @@ _HOMES = {
     "Heston": "pricing.models.heston",
     "RoughHeston": "pricing.models.rough_heston",
     "Option": "pricing.option",
+    "Method": "pricing.method",
     "Paths": "pricing.paths",
     "fit_policy": "pricing.fitting",
     "price": "pricing.pricer",

@@ -23,6 +23,16 @@ KINDS = {
     "summary": "core.summary:Summary",
     "random_network": "features.network:RandomNetwork",
     "function_map": "features.function:FunctionMap",
+    "random_recurrent": "features.recurrent:RandomRecurrent",
+    "policy": "pricing.policy:Policy",
+    "option": "pricing.option:Option",
+    "payoff": "pricing.payoff:Payoff",
+    "schedule": "pricing.schedule:Schedule",
+    "inputs": "pricing.inputs:Inputs",
+    "european": "pricing.european:European",
+    "rule": "pricing.rule:Rule",
+    "hedges": "pricing.policy:Hedges",
+    "instruments": "pricing.inputs:Instruments",
 }
 
 

@@ -1,0 +1,55 @@
+"""An earlier policy as a source."""
+
+import numpy as np
+
+from regretopt.pricing.forward import SLACK, may_stop
+from regretopt.pricing.induction import Adviser
+from regretopt.pricing.inputs import Inputs
+from regretopt.pricing.kernels.device import CPU
+from regretopt.pricing.policy import Policy
+from regretopt.pricing.regression import Rows
+from regretopt.pricing.schedule import Schedule, closest
+
+ADVICE_ROWS = 2048
+_JITTER = 0.5  # of the prices' spread across paths
+
+
+def adviser(
+    source: Policy, name: str, inputs: Inputs, schedule: Schedule, floors: np.ndarray, states: np.ndarray, seed: int
+) -> Adviser:
+    """Rows that `source` labels: states near the target's own (dates, rows, paths), with its gain from waiting.
+
+    It is asked at the same moneyness and the nearest time to maturity. So it may have another strike, other dates,
+    other inputs and other features than the new policy.
+    """
+    payoff, theirs = inputs.payoff, source.inputs.payoff
+    if theirs.assets != payoff.assets or source.inputs.raw or inputs.raw:
+        raise ValueError(
+            f"{name} is a policy for {theirs.assets} assets and the target has {payoff.assets}; "
+            "they must match, and neither may use raw inputs."
+        )
+    assets, known = payoff.assets, np.array([date for date, rule in enumerate(source.rules) if rule], dtype=int)
+    nothing = np.empty((inputs.size, 0), np.float32), np.empty(0)
+
+    def rows(date: int) -> Rows:
+        if not len(known):
+            return nothing
+        at = known[closest(source.times[-1] - schedule.times[-1] + schedule.times[date], source.times[known])]
+        rule, rng = source.rules[at], np.random.default_rng([seed, date])
+        assert rule is not None
+        state = states[date].take(np.arange(ADVICE_ROWS) % states.shape[2], axis=1)
+        prices = state[:assets]
+        spread = prices.std(axis=1, keepdims=True) / (np.abs(prices).mean(axis=1, keepdims=True) + 1e-300)
+        prices *= np.exp(_JITTER * np.minimum(spread, 1.0) * rng.standard_normal(prices.shape))
+        level = payoff.level(CPU, state)
+        view = inputs.view(CPU, date, state, level, 1.0)
+        wanted = may_stop(CPU, level, level[1] > view.european + SLACK * payoff.unit, floors[date], payoff.unit)
+        asked = np.full((assets + source.inputs.states, ADVICE_ROWS), np.nan)
+        shared = min(len(state), assets + source.own_states)
+        asked[:shared] = state[:shared]
+        asked[:assets] *= theirs.unit / payoff.unit
+        x = source.inputs.view(CPU, at, asked, theirs.level(CPU, asked), 1.0).x
+        wanted &= (x[0] >= rule.frame[0, 0]) & (x[0] <= rule.frame[0, 1])  # it knows nothing beyond its own rows
+        return view.x[:, wanted], rule.apply(CPU, source.features, x)[0, wanted].astype(np.float64)
+
+    return rows

@@ -1,0 +1,86 @@
+"""Checks on the numbers that describe a contract or a market."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+MAX_ASSETS = 2000
+MAX_DATES = 10_000
+MAX_BYTES = 8 * 2**30
+
+
+def numbers(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> np.ndarray:
+    """`value` as a new float64 array of finite numbers from `low` to `high`."""
+    try:
+        array = np.array(value)
+        if array.dtype.kind not in "iuf":
+            raise TypeError
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} is {brief(value)}; give a number, or a regular list of numbers.") from None
+    array = array.astype(np.float64, copy=False)
+    wrong = ~(np.isfinite(array) & (array >= low) & (array <= high))
+    if wrong.any():
+        where = f"{name}{list(map(int, np.argwhere(wrong)[0]))}" if array.ndim else name
+        bounds = f" from {low:g} to {high:g}" if high < math.inf else f" of at least {low:g}" * (low > -math.inf)
+        raise ValueError(f"{where} is {array[wrong].flat[0]:g}; give a finite number{bounds}.")
+    return array
+
+
+def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
+    array = numbers(name, value, low, high)
+    if array.ndim:
+        raise ValueError(f"{name} is {brief(value)}; give one number.")
+    return float(array)
+
+
+def count(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
+    whole = isinstance(value, int | float | np.integer) and not isinstance(value, bool) and value % 1 == 0
+    if not whole or value < low or (high is not None and value > high):
+        bounds = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise ValueError(f"{name} is {brief(value)}; give a whole number {bounds}.")
+    return int(value)
+
+
+def increasing(name: str, value: Any) -> np.ndarray:
+    """A list of times in years, from today on."""
+    times = numbers(name, value, low=0.0)
+    if times.ndim != 1 or not len(times) or (np.diff(times) <= 0).any():
+        raise ValueError(f"{name} is {brief(value)}; give a list of times in years, each later than the one before.")
+    return times
+
+
+def dated(name: str, value: Any, what: str) -> np.ndarray:
+    """Rows of a time, then one or more numbers."""
+    rows = numbers(name, value)
+    if rows.ndim != 2 or rows.shape[1] < 2:
+        raise ValueError(f"{name} is {brief(value)}; give a list of [time, {what}] pairs.")
+    increasing(f"the list of times in {name}", rows[:, 0].tolist())
+    return rows
+
+
+def within_limit(what: str, size: int, limit: int, needed: float) -> None:
+    """Refuse a job past a stated limit, saying how many bytes it would need."""
+    if size > limit:
+        raise ValueError(
+            f"{size:,} {what} is past the limit of {limit:,}: the job would need about {needed / 2**30:,.1f} GB of "
+            f"memory. Use fewer {what}."
+        )
+
+
+def within_memory(what: str, needed: float, remedy: str) -> None:
+    if needed > MAX_BYTES:
+        raise ValueError(
+            f"{what} would need about {needed / 2**30:,.1f} GB of memory, past the limit of {MAX_BYTES >> 30} GB; "
+            f"{remedy}."
+        )
+
+
+def frozen(array: np.ndarray) -> Any:
+    """A float, or nested tuples of floats, so that the object that holds it compares and hashes by value."""
+    return float(array) if array.ndim == 0 else tuple(array.tolist() if array.ndim == 1 else map(frozen, array))
+
+
+def brief(value: Any) -> str:
+    text = " ".join(repr(value).split())
+    return text if len(text) <= 60 else text[:57] + "..."

@@ -1,0 +1,126 @@
+"""Evaluating a fitted rule on paths, stopping them, and settling their hedges."""
+
+import numpy as np
+from numpy import float32 as f32
+from numpy import uint64 as u64
+
+from regretopt.pricing.kernels.device import TILE, Array, kernel, lanes
+
+
+@kernel
+def begin(
+    n: int, first: int, group: int, stride: int, never: int, ids: Array, slots: Array, alive: Array, dates: Array
+) -> None:
+    """Number the paths: in runs of `group`, each run `stride` after the last."""
+    for j in lanes(n):
+        ids[j], slots[j], alive[j], dates[j] = first + j, j, True, never
+    if group != stride:
+        for j in lanes(n):
+            ids[j] = first + (j // group) * stride + j % group
+
+
+@kernel
+def worth_stopping(n: int, level: Array, alive: Array, slope: float, offset: float, out: Array) -> None:
+    """Whether a live path's payoff exceeds both zero and slope·U + offset, which waiting is known to be worth."""
+    for j in lanes(n):
+        out[j] = alive[j] & (level[1, j] > max(slope * level[0, j] + offset, 0.0))
+
+
+@kernel
+def european_edge(n: int, level: Array, european: Array, unit: float, x: Array, at: int) -> None:
+    for j in lanes(n):
+        x[at, j] = (european[j] - level[1, j]) / (unit + level[1, j])
+
+
+@kernel
+def standardise(n: int, x: Array, frame: Array, out: Array) -> None:
+    """Hold each input within the range that was trained on, then centre and scale it. A missing one becomes 0.
+
+    `frame` has a row (low, high, centre, 1/deviation) an input. Further rows of `out` are padding, and get zeros.
+    """
+    for i in range(x.shape[0]):
+        low, high, centre, factor = frame[i, 0], frame[i, 1], frame[i, 2], frame[i, 3]
+        for j in lanes(n):
+            value = x[i, j]
+            out[i, j] = (min(max(value, low), high) - centre) * factor if value == value else f32(0.0)
+    for i in range(x.shape[0], out.shape[0]):
+        for j in lanes(n):
+            out[i, j] = f32(0.0)
+
+
+@kernel
+def network(n: int, z: Array, shape: tuple[bool, ...], units: Array, linear: Array, out: Array, at: int) -> None:
+    """Row `at` of `out` gets linear·(z, 1) + Σ c·max(w·z + b, 0), for an even number of rows (w, b, c) of `units`.
+
+    `shape` has one item for each row of z. Its length is part of its type, so the loops over inputs unroll and the
+    hidden values never leave the registers.
+    """
+    width = len(shape)
+    for start in range(0, n, TILE):
+        count = min(TILE, n - start)
+        for lane in lanes(count):
+            j = u64(start + lane)
+            total = linear[width]
+            for i in range(width):
+                total += linear[i] * z[i, j]
+            out[at, j] = total
+        for pair in range(units.shape[0] // 2):
+            one, two = units[2 * pair], units[2 * pair + 1]
+            for lane in lanes(count):
+                j = u64(start + lane)
+                g, h = one[width], two[width]
+                for i in range(width):
+                    g += one[i] * z[i, j]
+                    h += two[i] * z[i, j]
+                g, h = g if g > f32(0.0) else f32(0.0), h if h > f32(0.0) else f32(0.0)
+                out[at, j] = out[at, j] + one[width + 1] * g + two[width + 1] * h
+
+
+@kernel
+def decide(n: int, fitted: Array, level: Array, european: Array, hurdle: float, slack: float, out: Array) -> None:
+    """Exercise where the fitted value is under hurdle·payoff, unless the European option is worth the payoff."""
+    for j in lanes(n):
+        out[j] &= (fitted[0, j] < hurdle * level[1, j]) & (level[1, j] > european[j] + slack)
+
+
+@kernel
+def stop(
+    n: int,
+    chosen: Array,
+    columns: Array,
+    level: Array,
+    control: Array,
+    discount: float,
+    date: int,
+    slots: Array,
+    alive: Array,
+    values: Array,
+    dates: Array,
+) -> None:
+    """Pay the `chosen` ones of a subset of paths, less their control. `columns` places the subset among all paths."""
+    for lane in lanes(n):
+        j = u64(chosen[lane])
+        column = u64(columns[j])
+        slot = u64(slots[column])
+        values[slot] += discount * (level[1, j] - control[j])
+        dates[slot] = np.int32(date)
+        alive[column] = False
+
+
+@kernel
+def settle(
+    n: int,
+    holdings: Array,
+    gains: Array,
+    discount: float,
+    slots: Array,
+    alive: Array,
+    total: Array,
+    values: Array,
+) -> None:
+    """Take each live path's hedging gain, whose mean is zero, from its value."""
+    for i in range(holdings.shape[0]):
+        for j in lanes(n):
+            total[j] += holdings[i, j] * gains[i, j]
+    for j in lanes(n):
+        values[u64(slots[j])] -= discount * total[j] if alive[j] else 0.0

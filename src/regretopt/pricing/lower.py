@@ -1,0 +1,76 @@
+"""A policy's value on fresh paths of a model: the lower bound."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from regretopt.pricing.european import European
+from regretopt.pricing.fitting import Settings
+from regretopt.pricing.forward import NEVER, Chunk, Follower
+from regretopt.pricing.kernels.random import REPLICATE, Noise, Stream
+from regretopt.pricing.models.custom import Model, scheme_of
+from regretopt.pricing.models.memory import remembering
+from regretopt.pricing.policy import Policy
+from regretopt.pricing.result import Estimate, PriceResult, conclude
+from regretopt.pricing.sampling import Budget, Tally, sample
+
+LEAST_REPLICATES = 32  # with fewer, the standard error is itself too uncertain
+FLOOR = 1e-5  # of the strike: no error need be smaller
+
+
+def follower_in(model: Model, policy: Policy, settings: Settings, like: Model | None = None) -> Follower:
+    """`policy` in the model that it was fitted in or, with that one as `like`, in a slightly different one."""
+    times, control = policy.times, policy.inputs.european
+    if control is not None and like is not None:
+        control = European.of(policy.inputs.payoff, model, times, control.nodes)
+    scheme = remembering(scheme_of(model, times, settings.tolerance, like), policy.memory, times)
+    return Follower(policy, scheme, control, True, settings.device)
+
+
+def wanted_error(policy: Policy, price: float, tolerance: float) -> float:
+    payoff = policy.inputs.payoff
+    return max(tolerance * abs(price), FLOOR * (abs(payoff.strike) or payoff.unit))
+
+
+def replicates(follower: Follower, noise: Noise, numbers: range) -> tuple[np.ndarray, np.ndarray]:
+    """Each replicate's mean value from today, without the control's own mean, and each path's stopping date."""
+    chunk = Chunk(follower.device, noise, range(numbers.start * REPLICATE, numbers.stop * REPLICATE))
+    values, dates = follower.follow(chunk)
+    return values.reshape(-1, REPLICATE).mean(axis=1), dates.reshape(-1, REPLICATE)
+
+
+def budget_of(follower: Follower, max_paths: int) -> Budget:
+    chunk = follower.device.chunk(len(follower.scheme.start)) // REPLICATE
+    return Budget(LEAST_REPLICATES, max_paths // REPLICATE, chunk)
+
+
+def control_mean(follower: Follower) -> float:
+    return float(follower.baseline(0, follower.scheme.start[:, None].copy())[0])
+
+
+def lower_bound(follower: Follower, settings: Settings, max_paths: int, stream: int = Stream.PRICE) -> PriceResult:
+    policy, scheme, base = follower.policy, follower.scheme, control_mean(follower)
+    today = policy.inputs.payoff.at(scheme.start) if policy.schedule.exercisable[0] else None
+
+    def excess(tally: Tally) -> float:
+        return float(tally.error[0]) / wanted_error(policy, base + tally.mean[0], settings.tolerance)
+
+    sampler = partial(value_and_stops, follower, settings.noise(stream))
+    report = partial(settings.progress, "Pricing")
+    tally = sample(sampler, excess, budget_of(follower, max_paths), settings.executor, report)
+    waiting = Estimate(base + float(tally.mean[0]), float(tally.error[0]))
+    result = conclude(policy, waiting, today, tally.mean[1:] * tally.count, tally.count * REPLICATE)
+    if excess(tally) <= 1.0:
+        return result
+    note = f"max_paths={max_paths:,} stopped the price at {excess(tally):.2f} times the error that tolerance asks for"
+    return replace(result, shortfalls=(note,))
+
+
+def value_and_stops(follower: Follower, noise: Noise, numbers: range) -> np.ndarray:
+    """By replicate: its mean value, then the stops at each date, which are averaged over the chunk."""
+    means, dates = replicates(follower, noise, numbers)
+    out = np.empty((len(means), follower.policy.schedule.last + 2))
+    out[:] = np.bincount(dates.reshape(-1) - NEVER, minlength=out.shape[1]) / len(means)
+    out[:, 0] = means
+    return out

@@ -1,0 +1,88 @@
+"""Heston's stochastic variance."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
+
+import numpy as np
+
+from regretopt.pricing import checks
+from regretopt.pricing.kernels import diffusion
+from regretopt.pricing.kernels.device import Array, Device
+from regretopt.pricing.kernels.random import Draws
+from regretopt.pricing.models.market import Market, MarketScheme, PerAsset
+
+LEAST_SIGMA = 1e-6  # the schemes divide by σ, and are accurate down to here, where variance is as good as certain
+_MAX_STEPS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Heston(Market):
+    """dS = (r − q) S dt + √v S dW and dv = κ(θ − v) dt + σ √v dB, with corr(W, B) = ρ, by Andersen's QE scheme.
+
+    Each asset has its own variance. `correlation` links the assets' B, and likewise the parts of W apart from B.
+    See `Market` for the other keywords.
+    """
+
+    v0: PerAsset
+    kappa: PerAsset
+    theta: PerAsset
+    sigma: PerAsset
+    rho: PerAsset
+
+    ranges: ClassVar = Market.ranges | dict.fromkeys(("v0", "kappa", "theta", "sigma"), (0.0,)) | {"rho": (-1.0, 1.0)}
+
+    @property
+    def volatilities(self) -> np.ndarray:
+        return np.sqrt(self.each("v0"))
+
+    @property
+    def typical_volatilities(self) -> np.ndarray:
+        return np.sqrt((self.each("v0") + self.each("theta")) / 2)
+
+    def with_volatilities(self, volatilities: np.ndarray) -> Self:
+        return replace(self, v0=volatilities**2)
+
+    def longest_step(self, maturity: float, tolerance: float) -> float:
+        """A step short beside the maturity, mean reversion, and the time that the variance takes to reach zero."""
+        sigma = np.maximum(self.each("sigma"), LEAST_SIGMA)
+        diffusing = np.maximum(self.typical_volatilities, 0.05) / sigma
+        pace = max(12.0 / maturity, 5.0 * self.each("kappa").max(), 3.0 / diffusing.min(), 4.0 * sigma.max())
+        return min(tolerance / 1e-3, 4.0) ** 0.5 / pace
+
+    def scheme(self, times: np.ndarray, tolerance: float, like: Market | None = None) -> MarketScheme:
+        paced = like if isinstance(like, Heston) else self
+        return self._scheme(times, paced.longest_step(times[-1] or 1.0, tolerance))
+
+    def _scheme(self, times: np.ndarray, step: float) -> MarketScheme:
+        return _QuadraticExponential(self, times, step)
+
+
+class VarianceScheme(MarketScheme):
+    """Cuts each piece into equal steps, no longer than `step`, of a model with a variance."""
+
+    variance = True
+
+    def __init__(self, model: Heston, times: np.ndarray, step: float) -> None:
+        super().__init__(model, times)
+        self.counts = np.maximum(np.ceil(self.lengths / step - 1e-9), 1).astype(int)
+        self.step_lengths = self.lengths / self.counts
+        self.steps = int(self.counts.sum())
+        checks.count("the number of time steps that kappa, sigma and tolerance call for", self.steps, 0, _MAX_STEPS)
+        self.start = np.r_[self.start, model.each("v0")]
+        self.surprises = 2 * self.assets
+
+
+class _QuadraticExponential(VarianceScheme):
+    def __init__(self, model: Heston, times: np.ndarray, step: float) -> None:
+        super().__init__(model, times, step)
+        kappa, sigma = np.maximum(model.each("kappa"), 1e-12), np.maximum(model.each("sigma"), LEAST_SIGMA)
+        columns = np.broadcast_arrays(kappa, model.each("theta"), sigma, model.each("rho"), self.step_lengths[:, None])
+        self.parameters = np.stack(columns, axis=-1)
+
+    def shock(self, device: Device, piece: int, state: Array, draws: Draws, surprise: Array) -> Array:
+        n = state.shape[1]
+        returns = device.zeros((self.assets, n))
+        for _ in range(self.counts[piece]):
+            zv, zs = self.links.normals(draws), self.links.normals(draws)
+            device.run(diffusion.heston_step, n, state, zv, zs, self.parameters[piece], returns, surprise)
+        return returns

@@ -1,0 +1,134 @@
+"""What the built-in models share: spots, rates, dividends and correlation."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from regretopt.pricing import checks, rates
+from regretopt.pricing.kernels import diffusion
+from regretopt.pricing.kernels.device import Array, Device
+from regretopt.pricing.kernels.random import Draws
+from regretopt.pricing.models.correlation import Correlation
+from regretopt.pricing.models.scheme import Scheme
+
+PerAsset = Any  # one number, or one an asset
+_EPSILON = 1e-12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Market(ABC):
+    """Assets under the pricing measure.
+
+    spot            today's prices
+    rate            continuously compounded: one number, or [time, zero rate] pairs
+    dividend_yield  continuous
+    assets          their number; by default, the length of the lists given
+    correlation     between the assets: one number, or a matrix
+    cash_dividends  [time, amount] pairs, or [time, amount of each asset...]; the price drops by the amount, to 0 at most
+    """
+
+    spot: PerAsset
+    rate: rates.Rate
+    dividend_yield: PerAsset = 0.0
+    assets: int = None  # type: ignore[assignment]  # always a number once constructed
+    correlation: Any = 0.0
+    cash_dividends: Any = ()
+
+    ranges: ClassVar[dict[str, tuple[float, ...]]] = {"spot": (0.0,), "dividend_yield": ()}
+
+    def __post_init__(self) -> None:
+        values = {name: checks.numbers(name, getattr(self, name), *bounds) for name, bounds in self.ranges.items()}
+        sizes = [len(v) for v in (*values.values(), checks.numbers("correlation", self.correlation)) if v.ndim]
+        assets = checks.count("assets", (sizes or [1])[0] if self.assets is None else self.assets)
+        checks.within_limit("assets", assets, checks.MAX_ASSETS, 24.0 * assets * (assets + 8192))
+        for name, value in values.items():
+            if value.shape not in ((), (assets,)):
+                raise ValueError(f"{name} has shape {value.shape} for {assets} assets; give one number, or {assets}.")
+            object.__setattr__(self, name, checks.frozen(value))
+        if not values["spot"].all():
+            raise ValueError(f"spot is {checks.brief(self.spot)}; give prices above zero.")
+        object.__setattr__(self, "assets", assets)
+        object.__setattr__(self, "rate", rates.as_rate(self.rate))
+        object.__setattr__(self, "correlation", checks.frozen(self.links.given))
+        object.__setattr__(self, "cash_dividends", self._checked_dividends())
+
+    def _checked_dividends(self) -> Any:
+        if self.cash_dividends is None or (hasattr(self.cash_dividends, "__len__") and not len(self.cash_dividends)):
+            return ()
+        paid = checks.dated("cash_dividends", self.cash_dividends, "amount")
+        if paid.shape[1] not in (2, 1 + self.assets) or paid.min() < 0 or paid[0, 0] <= _EPSILON:
+            raise ValueError(
+                f"cash_dividends is {checks.brief(self.cash_dividends)}; each row needs a time after today, then one "
+                "amount or one an asset, none negative."
+            )
+        return checks.frozen(paid)
+
+    @cached_property
+    def links(self) -> Correlation:
+        return Correlation(self.correlation, self.assets)
+
+    @property
+    def dividend_times(self) -> np.ndarray:
+        return np.array([row[0] for row in self.cash_dividends])
+
+    def each(self, name: str) -> np.ndarray:
+        """A parameter as one value an asset."""
+        return np.full(self.assets, getattr(self, name), dtype=np.float64)
+
+    @property
+    @abstractmethod
+    def volatilities(self) -> np.ndarray:
+        """Each asset's volatility today: what vega is taken against."""
+
+    @property
+    def typical_volatilities(self) -> np.ndarray:
+        return self.volatilities
+
+    @abstractmethod
+    def with_volatilities(self, volatilities: np.ndarray) -> Self: ...
+
+    @abstractmethod
+    def scheme(self, times: np.ndarray, tolerance: float, like: "Market | None" = None) -> "MarketScheme":
+        """A scheme whose bias aims well under `tolerance`. With `like`, it takes that model's time steps."""
+
+    def with_rate_shift(self, shift: float) -> Self:
+        return replace(self, rate=rates.shifted(self.rate, shift))
+
+
+class MarketScheme(Scheme):
+    """Splits each wait at the cash dividends into pieces, and leaves the random part of a piece to the model."""
+
+    def __init__(self, model: Market, times: np.ndarray) -> None:
+        self.assets, self.links, self.surprises = model.assets, model.links, model.assets
+        self.start, self.discounts = model.each("spot"), rates.discounts(model.rate, times)
+        paid = [row for row in model.cash_dividends if row[0] <= times[-1] + _EPSILON]
+        cuts = np.union1d(times, [row[0] for row in paid if np.abs(times - row[0]).min() > _EPSILON])
+        self.lengths = np.diff(cuts)
+        self.first_piece = np.searchsorted(cuts, times).tolist()
+        self.steps = len(self.lengths)
+        factors = rates.discounts(model.rate, cuts)
+        self.terms = np.zeros((self.steps, self.assets, 4))  # see `diffusion.grow`
+        self.terms[..., 0] = 1.0
+        self.terms[..., 2] = (factors[:-1] / factors[1:])[:, None]
+        self.terms[..., 2] *= np.exp(-np.outer(self.lengths, model.each("dividend_yield")))
+        for time, *amounts in paid:
+            self.terms[np.searchsorted(cuts, time - _EPSILON) - 1, :, 3] += amounts
+        waits = self.first_piece[:-1]
+        self.growth = np.multiply.reduceat(self.terms[..., 2], waits) if waits else self.terms[..., 2]
+        most = np.multiply.reduceat(np.maximum(self.terms[..., 2], 1.0), waits) if waits else 1.0
+        self.cash = most * (np.add.reduceat(self.terms[..., 3], waits) if waits else self.terms[..., 3])
+
+    @abstractmethod
+    def shock(self, device: Device, piece: int, state: Array, draws: Draws, surprise: Array) -> Array:
+        """Move the further variables over a piece, and return what `terms` turns into the log-return."""
+
+    def advance(self, device: Device, date: int, state: Array, draws: Draws, track: bool) -> tuple[Array, Array]:
+        n = state.shape[1]
+        surprise = device.zeros((self.surprises, n)) if track or self.variance else state
+        for piece in range(self.first_piece[date], self.first_piece[date + 1]):
+            shock = self.shock(device, piece, state, draws, surprise)
+            device.run(diffusion.grow, n, state, shock, self.terms[piece], track, surprise)
+        return state, surprise

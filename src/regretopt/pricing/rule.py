@@ -1,0 +1,94 @@
+"""One date's fitted function of the inputs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from regretopt.core.saveable import Saveable
+from regretopt.core.summary import Summary
+from regretopt.features.base import FeatureMap
+from regretopt.features.network import LEAKY_SLOPE, RandomNetwork
+from regretopt.pricing.kernels import stopping
+from regretopt.pricing.kernels.device import CPU, Array, Device
+
+_WIDTHS = (2, 4, 6, 8, 12, 16, 24, 32)  # the network kernel is compiled once for each width that is used
+_SAMPLE = 4096  # paths that give a frame its centre and scale
+_WHOLE_LINE = np.array([-np.inf, np.inf, 0.0, 1.0], dtype=np.float32)
+
+
+def frame_of(x: np.ndarray) -> np.ndarray:
+    """The range, centre and scale of inputs (inputs, paths), as `stopping.standardise` takes them."""
+    sample = x[:, :_SAMPLE].astype(np.float64)
+    if np.isnan(sample.sum()):  # variables that some datasets lack
+        return np.concatenate(
+            [frame_of(np.r_[row[~np.isnan(row)], np.zeros(int(np.isnan(row).all()))][None]) for row in x]
+        )
+    frame = np.empty((len(x), 4), np.float32)
+    frame[:, 0], frame[:, 1] = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
+    frame[:, 2] = centre = sample.sum(axis=1) / sample.shape[1]
+    sample -= centre[:, None]
+    deviation = np.sqrt(np.einsum("ij,ij->i", sample, sample) / sample.shape[1])
+    frame[:, 3] = 1.0 / np.where(deviation > 1e-6 * np.abs(centre), deviation, np.inf)  # a constant input becomes 0
+    return frame
+
+
+def identity_frame(inputs: int) -> np.ndarray:
+    return np.tile(_WHOLE_LINE, (inputs, 1))
+
+
+def standardised(device: Device, x: Array, frame: np.ndarray) -> Array:
+    """The inputs in their frame, padded with rows of zeros to a width that the network kernel takes."""
+    inputs, n = x.shape
+    z = device.empty((next((width for width in _WIDTHS if width >= inputs), inputs), n), np.float32)
+    device.run(stopping.standardise, n, x, frame, z)
+    return z
+
+
+def design(features: FeatureMap, x: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """The features (paths, p) of inputs (inputs, paths)."""
+    return features.transform(standardised(CPU, x, frame)[: len(x)].T)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule(Saveable):
+    """φ(standardised inputs) @ coef + intercept, with coef (p, outputs) and intercept (outputs,).
+
+    `summary` holds the moments of the inputs and labels that it was fitted to.
+    """
+
+    frame: np.ndarray
+    coef: np.ndarray
+    intercept: np.ndarray
+    summary: Summary | None = None
+
+    @cached_property
+    def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        return []
+
+    def apply(self, device: Device, features: FeatureMap, x: Array) -> Array:
+        """The fitted values, (outputs, paths), in single precision."""
+        inputs, n = x.shape
+        if not isinstance(features, RandomNetwork) or features.activation == "tanh" or inputs > _WIDTHS[-1]:
+            fitted = design(features, device.get(x), self.frame) @ self.coef + self.intercept
+            return device.put(np.ascontiguousarray(fitted.T, dtype=np.float32))
+        z, out = standardised(device, x, self.frame), device.empty((len(self.intercept), n), np.float32)
+        if not self._layers:
+            self._layers[:] = [self._folded(features, z.shape[0], output) for output in range(len(self.intercept))]
+        for output, (units, linear) in enumerate(self._layers):
+            device.run(stopping.network, n, z, (True,) * z.shape[0], units, linear, out, output)
+        return out
+
+    def _folded(self, network: RandomNetwork, width: int, output: int) -> tuple[np.ndarray, np.ndarray]:
+        """The kernel's arguments. A leaky unit is a plain one plus a linear term."""
+        inputs, count, coef = network.inputs, network.units, self.coef[:, output]
+        first = inputs * network.include_inputs
+        slope, hidden = LEAKY_SLOPE * (network.activation == "leaky_relu"), coef[first : first + count]
+        units, linear = np.zeros((count + count % 2, width + 2), np.float32), np.zeros(width + 1)
+        units[:count, :inputs], units[:count, width] = network.weights.T, network.biases
+        units[:count, width + 1] = (1.0 - slope) * hidden
+        linear[:first], linear[width] = coef[:first], self.intercept[output] + network.include_constant * coef[-1]
+        if slope:
+            linear[:inputs] += slope * network.weights @ hidden
+            linear[width] += slope * network.biases @ hidden
+        return units, linear.astype(np.float32)

@@ -1,0 +1,96 @@
+"""The dual upper bound of Andersen and Broadie (2004)."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from regretopt.pricing.fitting import Settings
+from regretopt.pricing.forward import SLACK, Chunk, Follower, may_stop, narrow
+from regretopt.pricing.kernels import rows
+from regretopt.pricing.kernels.device import CPU
+from regretopt.pricing.kernels.random import REPLICATE, Noise, Stream
+from regretopt.pricing.lower import wanted_error
+from regretopt.pricing.paths import trace
+from regretopt.pricing.result import Estimate, PriceResult
+from regretopt.pricing.sampling import Budget, Tally, sample
+
+_LEAST_OUTER = 512  # the gap is zero on most paths, so that fewer would give an unreliable error
+_OUTER_CHUNK = 128
+
+
+@dataclass(frozen=True, eq=False)
+class _Gaps:
+    """Samples maxₖ (Zₖ − Mₖ) − L₀, where Z is the payoff, L the policy's value and M the martingale part of L.
+
+    Let Qₖ be the value of waiting at date k and following the policy after. The term at k is then Zₖ − Qₖ, or 0 where
+    the policy exercises, plus the sum of Qⱼ − Zⱼ over earlier dates where it does. Dates at which waiting is known
+    to be right cannot be optimal, and are left out. Each Q is an unbiased mean of `inner` paths, so the bound is valid
+    for any number of them, and tighter for more.
+    """
+
+    follower: Follower
+    seed: int
+    inner: int
+
+    def __call__(self, outer: range) -> np.ndarray:
+        policy, scheme = self.follower.policy, self.follower.scheme
+        payoff = policy.inputs.payoff
+        states = trace(scheme, CPU, Noise.seeded(self.seed, Stream.OUTER, quasi=False), outer)
+        carried, gap = np.zeros(len(outer)), np.zeros(len(outer))
+        for date in range(1, policy.schedule.last):
+            if not policy.schedule.exercisable[date]:
+                continue
+            level = payoff.level(CPU, states[date])
+            view = policy.inputs.view(CPU, date, states[date], level, scheme.discounts[date])
+            open_ = may_stop(
+                CPU, level, level[1] > view.european + SLACK * payoff.unit, policy.floors[date], payoff.unit
+            )
+            stops = (open_ | policy.inputs.raw) & (policy.rules[date] is not None)
+            if stops.any():
+                narrow(CPU, policy, date, view, level, stops)
+            at = np.flatnonzero(open_ | stops)
+            if len(at):
+                waiting = self._waiting(date, states[date].take(at, axis=1), outer.start)
+                advantage = scheme.discounts[date] * level[1, at] - waiting
+                gap[at] = np.maximum(gap[at], carried[at] + np.where(stops[at], 0.0, advantage))
+                carried[at] -= np.where(stops[at], advantage, 0.0)
+        return np.maximum(gap, carried)[:, None]
+
+    def _waiting(self, date: int, states: np.ndarray, first: int) -> np.ndarray:
+        follower, device, inner = self.follower, self.follower.device, self.inner
+        noise, stride = Noise.seeded(self.seed, Stream.INNER.part(date)), max(inner, REPLICATE)
+        means, size = follower.baseline(date, states), max(device.chunk(len(states)) // inner, 1)
+        for at in range(0, len(means), size):
+            starts = np.ascontiguousarray(states[:, at : at + size])
+            n, state = starts.shape[1] * inner, device.empty((len(states), starts.shape[1] * inner))
+            device.run(rows.repeat, n, starts, inner, state)
+            paths = range((first + at) * stride, (first + at) * stride + n)
+            values, _ = follower.follow(Chunk(device, noise, paths, inner, stride), date, state)
+            means[at : at + size] += values.reshape(-1, inner).mean(axis=1)
+        return means
+
+
+def with_upper_bound(
+    result: PriceResult, waiting: Estimate, follower: Follower, settings: Settings, max_paths: int, allowance: float
+) -> PriceResult:
+    """Add the duality gap, and `allowance` for exercise between the dates, to the value of not exercising today."""
+    policy = follower.policy
+    wanted, dates = wanted_error(policy, result.price, settings.tolerance), int(policy.schedule.exercisable[1:].sum())
+    # Noise in Q loosens the bound by about its variance over the price, at each of √dates effective dates.
+    variance = waiting.std_error**2 * result.paths
+    inner = 20.0 * np.sqrt(dates) * variance / (wanted * max(result.price, wanted))
+    inner = 1 << int(np.clip(np.ceil(np.log2(max(inner, 1.0))), 6, 12))
+    most = max(max_paths // (inner * max(dates, 1)), _LEAST_OUTER)
+
+    def excess(tally: Tally) -> float:
+        return float(tally.error[0]) / (0.5 * wanted)
+
+    gaps, report = _Gaps(follower, settings.seed, inner), partial(settings.progress, "Upper bound")
+    tally = sample(gaps, excess, Budget(_LEAST_OUTER, most, _OUTER_CHUNK), settings.executor, report)
+    top = max(waiting.price + float(tally.mean[0]), result.price) + allowance
+    result = replace(result, upper_bound=Estimate(top, float(np.hypot(waiting.std_error, tally.error[0]))))
+    if excess(tally) <= 1.0:
+        return result
+    note = f"max_paths={max_paths:,} stopped the duality gap at {excess(tally):.2f} times the error wanted"
+    return replace(result, shortfalls=(*result.shortfalls, note))
