@@ -56,7 +56,7 @@ def _check(policy: Policy, paths: Paths) -> None:
 
 
 def _refuse_seen(policy: Policy, paths: Paths) -> None:
-    found = marks.hashes(paths, policy.schedule) if policy.marks else np.empty(0)
+    found = np.sort(marks.hashes(paths, policy.schedule)) if policy.marks else np.empty(0)
     if any(marks.seen(known, found) for known in policy.marks):
         raise ValueError(
             "the pricing paths include paths that the policy was fitted to, which would overstate the price; "

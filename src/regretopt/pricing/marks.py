@@ -24,5 +24,6 @@ def marks_of(paths: Paths, schedule: Schedule) -> np.ndarray:
 
 
 def seen(marks: np.ndarray, found: np.ndarray) -> bool:
-    """Whether hashes `found` match a set's marks too often for chance."""
-    return len(marks) > 0 and np.isin(marks, found).sum() >= max(0.02 * min(len(marks), len(found)), min(len(marks), 3))
+    """Whether the sorted hashes `found` match a set's marks too often for chance."""
+    matches = np.count_nonzero(found.take(found.searchsorted(marks), mode="clip") == marks)
+    return len(marks) > 0 and bool(matches >= max(0.02 * min(len(marks), len(found)), min(len(marks), 3)))

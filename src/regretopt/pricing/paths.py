@@ -113,7 +113,7 @@ def draw_paths(
     scheme = scheme_of(model, times, tolerance)
     rows, assets = len(scheme.start), scheme.assets
     checks.within_memory("These paths", 16.0 * paths * len(times) * rows, "simulate fewer, or use `price`")
-    states, size = np.empty((paths, len(times), rows)), device.chunk(rows)
+    states, size = np.empty((len(times), rows, paths)).transpose(2, 0, 1), device.chunk(rows)
     chunks = [range(first, min(first + size, paths)) for first in range(0, paths, size)]
     done = ordered_map(partial(trace, scheme, device, noise), chunks, executor)
     for chunk, part in zip(chunks, done, strict=True):

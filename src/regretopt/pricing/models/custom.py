@@ -22,10 +22,14 @@ class CustomModel(Protocol):
     shocks         the number of independent standard normals that a step uses
     """
 
-    rate: rates.Rate
-    assets: int
-    initial_state: Any
-    shocks: int
+    @property
+    def rate(self) -> rates.Rate: ...
+    @property
+    def assets(self) -> int: ...
+    @property
+    def initial_state(self) -> Any: ...
+    @property
+    def shocks(self) -> int: ...
 
     def step(self, state: np.ndarray, t: float, dt: float, normals: np.ndarray) -> np.ndarray:
         """The state (paths, variables) at t + dt, given that at t and normals (paths, shocks)."""
