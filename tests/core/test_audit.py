@@ -49,6 +49,13 @@ def test_theorem_4_the_adversary_beats_chance_and_stays_within_the_bound(persist
         assert abs(chance.change("random", "fixed").energy) < worst
 
 
+def test_the_adversary_beats_chance_far_outside_the_linear_regime():
+    datasets = related_datasets(np.random.default_rng(3), [10, 10, 10], 60)
+    for seed in range(3):
+        report = audit(datasets, persistence=1, severity=5, seed=seed)
+        assert report.change("adversarial", "fixed").energy > abs(report.change("random", "fixed").energy)
+
+
 def test_recomputing_matters_only_where_the_weights_depend_on_the_data():
     scored, uniform = (
         audit(DATASETS, persistence=0.5, severity=0.3, eta=2, weighting=name) for name in ("corrected", "uniform")

@@ -1,8 +1,10 @@
 """Theorem 4: how far the optimal energy and the predictions move when some rows are tampered with."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,8 @@ from regretopt.core.solver import Run, regret_optimal
 from regretopt.core.systems import Dual
 
 Pair = tuple[np.ndarray, np.ndarray]
+
+_ROUNDS, _SETTLED = 8, 1e-3
 
 
 @dataclass(frozen=True)
@@ -69,30 +73,29 @@ def audit(
     """Alter a share q = `persistence` of all rows, each by ε = `severity` in its features and by ε in its label.
 
     The random attack picks rows and directions uniformly. The adversarial one picks the rows where the gradient of
-    the optimal energy is longest, and moves them along it. The local models are refitted after each attack. The
-    datasets must be arrays; the other settings are those of `regret_optimal`.
+    the optimal energy is longest, moves them along it, and tries again from the gradient there while that helps. The
+    energy is not concave in the data, so it also climbs from the random attack, and keeps the better result. The local
+    models are refitted after each attack. The datasets must be arrays; the other settings are `regret_optimal`'s.
     """
     require_non_negative(persistence=persistence, severity=severity)
     if persistence > 1:
         raise ValueError(f"persistence is {persistence!r}; pass the share of rows to alter, from 0 to 1.")
     given, rng = as_list(datasets), np.random.default_rng(seed)
     with blas_threads_for(given):
-        data = [rows for rows in prepare(given) if isinstance(rows, Rows)]
-        if len(data) < len(given):
-            raise ValueError("datasets holds a Summary, which has no rows to alter; pass (U, y) pairs.")
+        data = _as_rows(given)
         original = regret_optimal(given, kappa=kappa, **settings)
         gradient = energy_gradient(data, original, kappa)
-        reach = _row_norms(gradient[0]) + _row_norms(gradient[1])
+        reach = _reach(gradient)
         count = math.floor(round(persistence * len(reach), 9))
         noise = (rng.standard_normal(gradient[0].shape), rng.standard_normal(gradient[1].shape))
-        attacks = {"random": (rng.permutation(len(reach)), noise), "adversarial": (np.argsort(-reach), gradient)}
+        fixed = settings | {"weighting": original.weights}
+        by_chance = perturb(data, rng.permutation(len(reach))[:count], noise, severity)
+        along = partial(_along, data, count, severity)
+        ascents = [_ascend(start, along, kappa, fixed) for start in (along(gradient), by_chance)]
+        attacks = {"random": by_chance, "adversarial": max(ascents, key=itemgetter(0))[1]}
         changes = []
-        for attack, (order, directions) in attacks.items():
-            altered = perturb(data, order[:count], directions, severity)
-            for weights, chosen in {
-                "fixed": settings | {"weighting": original.weights},
-                "recomputed": settings,
-            }.items():
+        for attack, altered in attacks.items():
+            for weights, chosen in {"fixed": fixed, "recomputed": settings}.items():
                 run = regret_optimal(altered, kappa=kappa, **chosen)
                 shift = math.sqrt(np.mean((data[0].U @ (run.coef - original.coef)) ** 2))
                 changes.append(Change(attack, weights, run.energy - original.energy, shift))
@@ -129,6 +132,38 @@ def perturb(data: Sequence[Rows], chosen: np.ndarray, directions: Pair, severity
         values[chosen] += severity * (direction[chosen].T / np.where(lengths > 0, lengths, 1)).T
     ends = np.cumsum([len(rows.U) for rows in data])[:-1]
     return list(zip(np.split(U, ends), np.split(y, ends), strict=True))
+
+
+def _along(data: Sequence[Rows], count: int, severity: float, gradient: Pair) -> list[Pair]:
+    """The attack that gains the most against a linear energy with this gradient."""
+    return perturb(data, np.argsort(-_reach(gradient))[:count], gradient, severity)
+
+
+def _ascend(
+    altered: list[Pair], along: Callable[[Pair], list[Pair]], kappa: float, settings: dict[str, Any]
+) -> tuple[float, list[Pair]]:
+    """The highest energy and its data among a few attacks, each along the gradient at the one before."""
+    best = (-math.inf, altered)
+    for _ in range(_ROUNDS):
+        run = regret_optimal(altered, kappa=kappa, **settings)
+        settled = run.energy - best[0] <= _SETTLED * run.energy
+        best = max(best, (run.energy, altered), key=itemgetter(0))
+        if settled:
+            break
+        altered = along(energy_gradient(_as_rows(altered), run, kappa))
+    return best
+
+
+def _as_rows(datasets: Sequence[Data]) -> list[Rows]:
+    data = [rows for rows in prepare(datasets) if isinstance(rows, Rows)]
+    if len(data) < len(datasets):
+        raise ValueError("datasets holds a Summary, which has no rows to alter; pass (U, y) pairs.")
+    return data
+
+
+def _reach(gradient: Pair) -> np.ndarray:
+    """The most that each row can add to the energy, per unit of ε and to first order."""
+    return _row_norms(gradient[0]) + _row_norms(gradient[1])
 
 
 def _row_norms(values: np.ndarray) -> np.ndarray:

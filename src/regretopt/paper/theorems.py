@@ -29,12 +29,10 @@ def robustness(repeats: Repeats) -> Report:
             "predictions_per_size": float((predictions / sizes).max(axis=0).mean()),
             "share_of_bound": float((energies / bounds).max()),
         }
-        records += [
-            {"attack": attack, "weights": weights, "persistence": q, "severity": severity, "size": float(sizes[i, 0])}
-            | estimate("energy", energies[i])
-            | {"predictions": float(predictions[i].mean()), "bound": float(bounds[i].mean())}
-            for i, (q, severity) in enumerate(BUDGETS)
-        ]
+        for i, (q, severity) in enumerate(BUDGETS):
+            case: Record = {"attack": attack, "weights": weights, "persistence": q, "severity": severity}
+            means = {"size": sizes[i, 0], "predictions": predictions[i].mean(), "bound": bounds[i].mean()}
+            records.append({**case, **estimate("energy", energies[i]), **{k: float(v) for k, v in means.items()}})
     notes = (
         "Size is ε√(N̄q). Each ratio is a run's largest over the grid of q and ε; the share is the largest of all.",
         "The paper: with fixed weights the change in energy is O(size). The bound here is the first-order one.",
