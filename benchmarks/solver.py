@@ -32,11 +32,6 @@ def best_times(*functions):
     return best
 
 
-def dense_recursion(datasets):
-    models, weights = dense.algorithm_1(datasets, kappa=2, eta=100)
-    return weights @ dense.algorithm_2(datasets, models, weights, lam=2, beta=1, steps=1)[-1]
-
-
 def products_and_factorisations(datasets):
     """The bare calls: one product and one Cholesky factor for each dataset, and the same for the pool."""
     (n, p), stacked = datasets[0][0].shape, None
@@ -62,21 +57,22 @@ def products_and_factorisations(datasets):
 
 
 def report(case, ours, peer, theirs):
-    print(f"{case:<34}{1e3 * ours:>10.2f}  {peer:<22}{1e3 * theirs:>10.2f}{ours / theirs:>12.4f}")
+    print(f"{case:<34}{1e3 * ours:>10.2f}  {peer:<22}{1e3 * theirs:>10.2f}{ours / theirs:>13.3f}{theirs / ours:>10.1f}")
 
 
 def main():
     rng = np.random.default_rng(0)
-    print(f"{'case':<34}{'ours, ms':>10}  {'peer':<22}{'peer, ms':>10}{'ours / peer':>12}")
+    print(f"{'case':<34}{'ours, ms':>10}  {'peer':<22}{'peer, ms':>10}{'ours / peer':>13}{'speed-up':>10}")
 
     datasets = related_datasets(rng, [100] * 13, 301, spread=0.05)
     run = regret_optimal(datasets, eta=1e4)
     assert run.weights.all(), "every dataset should take part"
-    np.testing.assert_allclose(regret_optimal(datasets).coef, dense_recursion(datasets), atol=1e-9)
-    (slow,) = best_times(partial(dense_recursion, datasets))
+    np.testing.assert_allclose(run.coef, dense.regression(datasets, eta=1e4), atol=1e-9)
     times = best_times(*(partial(regret_optimal, datasets, eta=1e4, steps=steps) for steps in (1, 10**6)))
-    for steps, ours in zip(("1", "10^6"), times, strict=True):
-        report(f"N=13 n=100 p=301 T={steps}", ours, "dense recursion, T=1", slow)
+    for peer, solve in (("dense T=1, as printed", dense.by_inverse), ("dense T=1, LU solve", np.linalg.solve)):
+        (slow,) = best_times(partial(dense.regression, datasets, eta=1e4, solve=solve))
+        for steps, ours in zip(("1", "10^6"), times, strict=True):
+            report(f"N=13 n=100 p=301 T={steps}", ours, peer, slow)
 
     for count, n, p in [(13, 100, 301), (3, 200, 5000), (13, 2000, 301), (100, 1000, 64), (4, 100_000, 128)]:
         datasets = related_datasets(rng, [n] * count, p)

@@ -25,8 +25,12 @@ def terminal_conditions(datasets, weights):
     return P, S, sum(w * y @ y for w, (_, y) in zip(weights, datasets, strict=True))
 
 
-def algorithm_2(datasets, local, weights, lam, beta, steps):
-    """Every iterate, (T + 1, N, p), by (14) to (16)."""
+def by_inverse(matrix, vector):
+    return np.linalg.inv(matrix) @ vector
+
+
+def algorithm_2(datasets, local, weights, lam, beta, steps, solve=by_inverse):
+    """Every iterate, (T + 1, N, p), by (14) to (16). `np.linalg.solve` as `solve` is faster than the printed form."""
     star, identity = local.ravel(), np.eye(local.size)
     P, S = {}, {}
     P[steps], S[steps], _ = terminal_conditions(datasets, weights)
@@ -37,8 +41,14 @@ def algorithm_2(datasets, local, weights, lam, beta, steps):
     iterates = [star]
     for t in range(steps):
         pull = lam * iterates[t] + P[t + 1] @ iterates[t] - lam * star + S[t + 1]
-        iterates.append(iterates[t] - np.linalg.solve((lam + beta) * identity + P[t + 1], pull))
+        iterates.append(iterates[t] - solve((lam + beta) * identity + P[t + 1], pull))
     return np.reshape(iterates, (steps + 1, *local.shape))
+
+
+def regression(datasets, eta=100, sign=-1, solve=by_inverse):
+    """θʷ at Experiment 1's κ = 2, λ = 2, β = 1 and T = 1."""
+    local, weights = algorithm_1(datasets, 2, eta, sign)
+    return weights @ algorithm_2(datasets, local, weights, 2, 1, 1, solve)[-1]
 
 
 def optimal_cost(datasets, local, weights, lam, beta, steps):

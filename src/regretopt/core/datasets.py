@@ -22,7 +22,7 @@ _THREADED_WORK = 2e8
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """A dataset given as float64 arrays."""
+    """A dataset as float64 arrays and their products. Passed in place of a pair, it saves forming those again."""
 
     U: np.ndarray
     y: np.ndarray
@@ -113,7 +113,9 @@ def prepare(datasets: Iterable[Data], chosen: Iterable[int] | None = None) -> li
     return prepared
 
 
-def _prepare(data: Data) -> Dataset:
+def _prepare(data: Data | Rows) -> Dataset:
+    if isinstance(data, Rows):
+        return data
     if isinstance(data, Summary):
         return Moments(data)
     if not isinstance(data, tuple | list) or len(data) != 2:
