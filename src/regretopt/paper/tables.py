@@ -14,7 +14,7 @@ from regretopt.core.checks import as_count
 from regretopt.core.parallel import cores
 from regretopt.core.solver import regret_optimal
 from regretopt.features.network import RandomNetwork
-from regretopt.paper.grams import SharedGrams
+from regretopt.paper.large import BlockwiseNetwork, SharedGrams
 from regretopt.paper.markets import ASSETS, EulerHeston, VolterraHeston
 from regretopt.paper.published import TABLE_1, TABLE_2
 from regretopt.paper.report import Record, Repeats, Report, estimate
@@ -82,7 +82,7 @@ class Sample:
 
 
 def draw_sample(experiment: Experiment, pricing_paths: int, rng: np.random.Generator) -> Sample:
-    features = RandomNetwork.draw(ASSETS + 1, UNITS, "leaky_relu", seed=rng, include_constant=True)
+    features = BlockwiseNetwork.draw(ASSETS + 1, UNITS, "leaky_relu", seed=rng, include_constant=True)
     training = [market.paths(TIMES, count, rng) for market, count in experiment.datasets]
     return Sample(features, training, experiment.datasets[0][0].paths(TIMES, pricing_paths, rng.spawn(1)[0]))
 

@@ -1,4 +1,4 @@
-"""Sharing the Gram matrices of a large dataset among the methods of one run."""
+"""Two savings for the datasets of 50,000 paths, which take most of the time of a table. Neither changes a result."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,6 +7,21 @@ import numpy as np
 
 from regretopt.core.datasets import Rows
 from regretopt.core.systems import Primal
+from regretopt.features.network import RandomNetwork
+
+_BLOCK = 128
+
+
+class BlockwiseNetwork(RandomNetwork):
+    """The same features, made a few rows at a time so that the intermediate arrays stay in cache."""
+
+    def transform(self, X: Any) -> np.ndarray:
+        if len(X) <= _BLOCK:
+            return super().transform(X)
+        features = np.empty((len(X), self.size))
+        for first in range(0, len(X), _BLOCK):
+            features[first : first + _BLOCK] = super().transform(X[first : first + _BLOCK])
+        return features
 
 
 class SharedGrams:
