@@ -1,12 +1,14 @@
 """A dataset's sufficient statistics for least squares."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from regretopt.core.checks import as_dataset, as_row_weights, require_finite
+from regretopt.core.disclosure import require_safe
 from regretopt.core.saveable import Saveable
 
 # Rows are centred a block at a time: enough of them for BLAS to reach its speed, few enough to stay in cache.
@@ -28,6 +30,12 @@ class Summary(Saveable):
     gram       Σ ω (u − μ)(u − μ)ᵀ, (p, p)
     cross      Σ ω (u − μ)(y − ȳ), (p,) or (p, outputs)
     y_scatter  Σ ω (y − ȳ)², () or (outputs,)
+
+    `regretopt.summarize` also fills in what a summary needs to travel:
+
+    features   the feature map that gave U
+    name       what reports call the dataset
+    tallies    (2, inputs): how many rows hold a 0, and how many a 1, in each input of the map
     """
 
     rows: int
@@ -37,6 +45,9 @@ class Summary(Saveable):
     gram: np.ndarray
     cross: np.ndarray
     y_scatter: np.ndarray
+    features: Any = field(default=None, repr=False)
+    name: str | None = None
+    tallies: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
     def from_arrays(cls, U: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -72,6 +83,9 @@ class Summary(Saveable):
                 f"Cannot merge summaries of (features, outputs) {self.cross.shape} and {other.cross.shape}; "
                 "make both with the same feature map and labels."
             )
+        maps = [part.features.fingerprint for part in (self, other) if part.features is not None]
+        if len(set(maps)) > 1:
+            raise ValueError(f"Cannot merge summaries of feature maps {' and '.join(maps)}; make both with one map.")
         weight = self.weight + other.weight
         share = other.weight / weight
         between = self.weight * share
@@ -85,7 +99,25 @@ class Summary(Saveable):
             gram=self.gram + other.gram + between * np.outer(gap, gap),
             cross=self.cross + other.cross + between * np.multiply.outer(gap, y_gap),
             y_scatter=np.asarray(self.y_scatter + other.y_scatter + between * y_gap**2),
+            features=other.features if self.features is None else self.features,
+            tallies=None if self.tallies is None or other.tallies is None else self.tallies + other.tallies,
         )
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # scikit-learn copies parameters for every fold, and thousands of frozen summaries are large.
+        return self
+
+    def output(self, k: int) -> Self:
+        """The summary of the k-th label alone."""
+        if self.cross.ndim == 1:
+            return self
+        return replace(self, y_mean=self.y_mean[k, ...], cross=self.cross[:, k], y_scatter=self.y_scatter[k, ...])
+
+    def save(self, path: str | PathLike[str], *, allow_small: bool = False) -> None:
+        """Write the summary. Unless `allow_small`, refuse one from which its rows could readily be recovered."""
+        if not allow_small:
+            require_safe(self)
+        super().save(path)
 
     def uncentred(self) -> tuple[np.ndarray, np.ndarray]:
         """The paper's UᵀU and Uᵀy, for a model with no intercept."""
