@@ -19,6 +19,7 @@ _HOMES = {
     "Paths": "pricing.paths",
     "fit_policy": "pricing.fitting",
     "price": "pricing.pricer",
+    "price_book": "pricing.book",
     "simulate": "pricing.paths",
 }
 

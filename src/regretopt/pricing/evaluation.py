@@ -32,8 +32,8 @@ def evaluate(policy: Policy, paths: Paths, device: str, executor: Executor | Non
     parts = ordered_map(partial(_follow, follower, not one_start), chunks, executor)
     values, dates = map(np.concatenate, zip(*parts, strict=True))
     waiting = Estimate(float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values))))
-    stops = np.bincount(dates[dates != NEVER], minlength=schedule.last + 1)
-    return conclude(policy, waiting, payoff.at(paths.prices[0, 0]) if one_start else None, stops, len(paths))
+    chances = np.bincount(dates[dates != NEVER], minlength=schedule.last + 1) / len(paths)
+    return conclude(policy, waiting, payoff.at(paths.prices[0, 0]) if one_start else None, chances, len(paths))
 
 
 def _follow(follower: Follower, decide_first: bool, paths: range) -> tuple[np.ndarray, np.ndarray]:

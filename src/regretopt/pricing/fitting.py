@@ -1,6 +1,6 @@
 """Fitting an exercise policy to a target and its sources."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from regretopt.core.parallel import single_blas_thread
+from regretopt.core.progress import Progress, silent
 from regretopt.features.base import FeatureMap
 from regretopt.features.function import as_feature_map
 from regretopt.features.network import RandomNetwork
@@ -33,17 +34,10 @@ from regretopt.pricing.policy import Hedges, Policy
 from regretopt.pricing.regression import Regression
 from regretopt.pricing.rule import frame_of, standardised
 from regretopt.pricing.schedule import Schedule
-from regretopt.pricing.trail import Recorder, Trail
+from regretopt.pricing.trail import Recorder, Scatter, Trail
 
 Source = Model | Paths | Policy
 Sources = Sequence[Source] | Mapping[str, Source]
-Progress = Callable[[str, float], None]
-
-_MANY_DATES = 64  # from here on, a day's gain from exercising is lost in the noise that the European control leaves
-
-
-def silent(stage: str, done: float) -> None:
-    """Report no progress."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +48,23 @@ class Settings:
     seed: int = 0
     method: Method = field(default_factory=Method)
     training_paths: int | None = None
-    source_paths: int | None = None
+    source_paths: int | Mapping[str, int] | None = None
     device: Device = CPU
     executor: Executor | None = None
     progress: Progress = silent
+    effort: float = 1.0  # multiplies the training paths of a policy that has to serve several contracts
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tolerance", checks.number("tolerance", self.tolerance, 1e-6, 1.0))
         self.noise(Stream.TRAIN)
         if not isinstance(self.method, Method):
             raise ValueError(f"method is {checks.brief(self.method)}; give a regretopt.Method.")
-        for name in ("training_paths", "source_paths"):
-            if getattr(self, name) is not None:
-                object.__setattr__(self, name, checks.count(name, getattr(self, name)))
+        if self.training_paths is not None:
+            object.__setattr__(self, "training_paths", checks.count("training_paths", self.training_paths))
+
+    def paths_of(self, source: str) -> int:
+        given = self.source_paths.get(source) if isinstance(self.source_paths, Mapping) else self.source_paths
+        return sizing.SOURCE_PATHS if given is None else checks.count("source_paths", given)
 
     def noise(self, stream: int) -> Noise:
         return Noise.seeded(self.seed, stream)
@@ -81,7 +79,7 @@ def fit_policy(
     method: Method | None = None,
     tolerance: float = 1e-3,
     training_paths: int | None = None,
-    source_paths: int | None = None,
+    source_paths: int | Mapping[str, int] | None = None,
     device: str = "cpu",
     executor: Executor | None = None,
 ) -> Policy:
@@ -100,7 +98,7 @@ def fit(
     sources: Sources,
     settings: Settings,
     american_dates: int = 50,
-    scatter: np.ndarray | None = None,
+    scatter: Scatter | None = None,
 ) -> Policy:
     if not isinstance(option, Option):
         raise ValueError(f"option is {checks.brief(option)}; give a regretopt.Option as the first argument.")
@@ -161,27 +159,45 @@ class _Problem:
             memory = RandomRecurrent.draw(method.memory, schedule.last, float(returns.std()) or 1.0, settings.seed)
             scheme = remembering(scheme, memory, schedule.times)
         model = None if isinstance(target, Paths) else target
-        inputs = Inputs.choose(payoff, model, len(scheme.start) - scheme.assets, scheme.variance, european)
+        inputs = Inputs.choose(
+            payoff, model, len(scheme.start) - scheme.assets, scheme.variance, european, schedule.times
+        )
         floors = np.zeros((schedule.last + 1, 2))
         if scheme.growth is not None and not method.raw:
             floors = payoff.floors(schedule, scheme.growth, scheme.cash, scheme.discounts)
         inputs = Inputs.unscaled(payoff) if method.raw else inputs
         return cls(target, settings, schedule, scheme, inputs, floors, memory, own_states)
 
-    def solve(self, sources: dict[str, Source], scatter: np.ndarray | None) -> Policy:
+    @property
+    def sizes(self) -> sizing.Sizes:
+        return sizing.Sizes(
+            self.inputs.size, self.inputs.european is not None, self.settings.tolerance / self.settings.effort
+        )
+
+    def solve(self, sources: dict[str, Source], scatter: Scatter | None) -> Policy:
         settings, inputs, method = self.settings, self.inputs, self.settings.method
         stored = isinstance(self.target, Paths)
+        decide = self.schedule.exercisable & (stored or self.schedule.times > 0)
         recorder = self._recorder(self.scheme, controlled=inputs.european is not None, scatter=scatter)
-        paths = settings.training_paths or sizing.training_paths(inputs.size, recorder.controlled, settings.tolerance)
-        paths = len(self.target) if isinstance(self.target, Paths) else paths
+        wanted, affordable = self.sizes.paths(self.schedule.last), self.sizes.affordable(recorder.bytes_per_path)
+        paths = len(self.target) if isinstance(self.target, Paths) else settings.training_paths
+        shortfalls: tuple[str, ...] = ()
+        if paths is None:
+            # With nothing to decide, paths serve the hedges alone.
+            paths = min(wanted, affordable) if decide[:-1].any() else min(wanted, 8192)
+            if decide[:-1].any() and wanted > affordable:
+                shortfalls = (
+                    f"1 GB of memory holds {paths:,} of the {wanted:,} training paths that tolerance asks for",
+                )
         settings.progress("Simulating", 0.0)
         target = self._ledger(recorder, paths)
         datasets: list[Ledger | Adviser] = [target]
         for number, (name, source) in enumerate(sources.items()):
             datasets.append(self._source(name, number, source, paths))
         rows = sum(data.trail.paths if isinstance(data, Ledger) else 2048 for data in datasets)
-        regression = Regression(self._features(target.trail, rows), method.regression, method.raw)
-        decide = self.schedule.exercisable & (stored or self.schedule.times > 0)
+        regression = Regression(
+            self._features(target.trail, rows), method.regression, method.raw, not recorder.controlled
+        )
         induced = induce(datasets, decide, regression, lambda done: settings.progress("Fitting", done))
         hedges = None
         if recorder.instruments and target.hedge_features and not stored and not recorder.controlled:
@@ -201,12 +217,12 @@ class _Problem:
             weights=induced.weights,
             training_paths=paths,
             marks=[marks_of(data, self.schedule) for data in given],
+            shortfalls=shortfalls,
         )
 
-    def _recorder(self, scheme: Scheme, controlled: bool = False, scatter: np.ndarray | None = None) -> Recorder:
+    def _recorder(self, scheme: Scheme, controlled: bool = False, scatter: Scatter | None = None) -> Recorder:
         settings, method = self.settings, self.settings.method
         hedged = method.controls and not method.raw and scheme.surprises > 0
-        hedged = hedged and (not controlled or self.schedule.last > _MANY_DATES or bool(sizing.S["hedge"]))
         instruments = self.inputs.instruments(scheme.surprises, scheme.by_asset) if hedged else None
         noise = settings.noise(Stream.TRAIN)
         return Recorder(scheme, self.inputs, self.floors, instruments, controlled, noise, settings.device, scatter)
@@ -214,7 +230,7 @@ class _Problem:
     def _ledger(self, recorder: Recorder, paths: int) -> Ledger:
         features = None
         if recorder.instruments:
-            units = sizing.hedge_units(self.inputs.size, recorder.instruments.size(self.inputs), paths)
+            units = self.sizes.hedge_units(recorder.instruments.size(self.inputs), paths)
             features = sizing.draw_network(self.inputs.size, units, self.settings.seed, constant=True)
         return Ledger(recorder.record(paths, self.settings.executor), features)
 
@@ -225,7 +241,7 @@ class _Problem:
             return adviser(source, name, self.inputs, schedule, self.floors, states, settings.seed)
         if not isinstance(source, Paths):
             noise = settings.noise(Stream.SOURCE.part(number))
-            paths = settings.source_paths or sizing.SOURCE_PATHS
+            paths = settings.paths_of(name)
             source = draw_paths(source, schedule.times, paths, noise, settings.tolerance, settings.device, None)
         if source.assets != self.scheme.assets:
             raise ValueError(f"{name} has {source.assets} assets and the target {self.scheme.assets}; they must match.")
@@ -240,7 +256,7 @@ class _Problem:
             if method.raw:
                 units = 300 if given is None else given
                 return RandomNetwork.draw(size, units, "leaky_relu", seed=self.settings.seed, include_constant=True)
-            units = sizing.hidden_units(size, rows) if given is None else given
+            units = self.sizes.units(rows) if given is None else given
             return sizing.draw_network(size, units, self.settings.seed, constant=method.regression is not None)
         if isinstance(given, RandomNetwork) and given.inputs != size:
             raise ValueError(f"features takes {given.inputs} inputs but this problem has {size}; draw it for {size}.")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from regretopt.core.saveable import Saveable
+from regretopt.pricing import rates
 from regretopt.pricing.european import European
 from regretopt.pricing.kernels import payoffs, rows, stopping
 from regretopt.pricing.kernels.device import Array, Device
@@ -35,7 +36,7 @@ class Inputs(Saveable):
     - the quantity that the option is written on;
     - for each of `rankings` (flip, ranks): the ranked prices, and the leading ones' `traits` and state;
     - `price_mix` @ prices and `state_mix` @ state, the first `roots` of which are variances and enter as roots;
-    - the European value less the payoff.
+    - the European value less the payoff or, with no formula for that, two rough shapes made from `sketch`.
 
     With `raw`, they are the paper's: the prices and the discounted payoff.
     """
@@ -48,11 +49,18 @@ class Inputs(Saveable):
     state_mix: np.ndarray
     roots: int
     european: European | None
+    sketch: np.ndarray | None = None
     raw: bool = False
 
     @classmethod
     def choose(
-        cls, payoff: Payoff, model: Model | None, states: int, variance: bool, european: European | None
+        cls,
+        payoff: Payoff,
+        model: Model | None,
+        states: int,
+        variance: bool,
+        european: European | None,
+        times: np.ndarray,
     ) -> "Inputs":
         """The default inputs, for paths with `states` further variables from `model`, if that is known."""
         assets = payoff.assets
@@ -80,7 +88,10 @@ class Inputs(Saveable):
             state_mix, roots = np.eye(states), min(assets, states)
         else:
             state_mix, roots = np.kron(np.eye(states // assets), shares)[: 0 if extreme else None], 1
-        return cls(payoff, states, rankings, traits, price_mix, state_mix, roots * variance, european)
+        sketch = None
+        if european is None and isinstance(model, Market) and not payoff.custom and payoff.unit == payoff.strike:
+            sketch = _sketch(model, times, 1.0 if extreme else model.links.variance(shares))
+        return cls(payoff, states, rankings, traits, price_mix, state_mix, roots * variance, european, sketch)
 
     @classmethod
     def unscaled(cls, payoff: Payoff) -> "Inputs":
@@ -102,7 +113,8 @@ class Inputs(Saveable):
         if self.raw:
             return self.payoff.assets + 1
         ranked = sum(r + min(r, _DETAILED) * (len(self.traits) + self._blocks) for _, r in self.rankings)
-        return self._leads + ranked + len(self.price_mix) + len(self.state_mix) + (self.european is not None)
+        values = (self.european is not None) + 2 * (self.sketch is not None)
+        return self._leads + ranked + len(self.price_mix) + len(self.state_mix) + values
 
     def view(self, device: Device, date: int, state: Array, level: Array, discount: float) -> View:
         payoff, n = self.payoff, state.shape[1]
@@ -115,6 +127,7 @@ class Inputs(Saveable):
         if self._leads:
             device.run(rows.copy_rows, n, level, 0, 1, 1.0, x, 0)
             device.run(rows.squash, n, x, 0, 1, unit)
+        volatility = 0
         for flip, ranks in self.rankings:
             order, detailed = device.empty((ranks + 1, n), np.int64), min(ranks, _DETAILED)
             orders.append(order)
@@ -130,12 +143,16 @@ class Inputs(Saveable):
                 device.run(rows.pick, n, state, (1 + block) * assets, order, detailed, x, at)
                 if block < self.roots:
                     device.run(rows.root, n, x, at, detailed)
+                    volatility = at
                 at += detailed
         if count := _mix(device, self.price_mix, state, 0, x, at):
             device.run(rows.squash, n, x, at, count, unit)
         at += count
         if _mix(device, self.state_mix, state, assets, x, at) and self.roots:
             device.run(rows.root, n, x, at, self.roots)
+            volatility = at
+        if self.sketch is not None:
+            device.run(stopping.sketch, n, level, unit, self.sketch[date], x, volatility, self.size - 2)
         if self.european is None:
             return View(x, orders, device.zeros(n))
         european = self.european.value(device, payoff, date, state, level)
@@ -176,6 +193,14 @@ class Instruments(Saveable):
                 at += count
         _mix(device, self.mix, surprise, 0, out, at)
         return out
+
+
+def _sketch(model: Market, times: np.ndarray, diversified: float) -> np.ndarray:
+    """By date, the terms that `stopping.sketch` takes. A basket's variance is `diversified` times its assets'."""
+    left, factors = times[-1] - times, rates.discounts(model.rate, times)
+    growth = factors / factors[-1] * np.exp(-left * model.each("dividend_yield").mean())
+    settled, passing = model.variance_ahead(left)
+    return np.c_[growth, diversified * settled + 1e-12, diversified * passing]
 
 
 def _tilts(weights: np.ndarray, traits: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A policy's value on fresh paths of a model: the lower bound."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +16,7 @@ from regretopt.pricing.result import Estimate, PriceResult, conclude
 from regretopt.pricing.sampling import Budget, Tally, sample
 
 LEAST_REPLICATES = 32  # with fewer, the standard error is itself too uncertain
+MAX_PATHS = 2**28
 FLOOR = 1e-5  # of the strike: no error need be smaller
 
 
@@ -49,22 +50,51 @@ def control_mean(follower: Follower) -> float:
     return float(follower.baseline(0, follower.scheme.start[:, None].copy())[0])
 
 
-def lower_bound(follower: Follower, settings: Settings, max_paths: int, stream: int = Stream.PRICE) -> PriceResult:
-    policy, scheme, base = follower.policy, follower.scheme, control_mean(follower)
-    today = policy.inputs.payoff.at(scheme.start) if policy.schedule.exercisable[0] else None
+@dataclass(frozen=True, eq=False)
+class Waiting:
+    """The value of following a policy after today, as far as it has been sampled. `base` is the control's mean."""
 
-    def excess(tally: Tally) -> float:
-        return float(tally.error[0]) / wanted_error(policy, base + tally.mean[0], settings.tolerance)
+    follower: Follower
+    base: float
+    tally: Tally
 
-    sampler = partial(value_and_stops, follower, settings.noise(stream))
-    report = partial(settings.progress, "Pricing")
-    tally = sample(sampler, excess, budget_of(follower, max_paths), settings.executor, report)
-    waiting = Estimate(base + float(tally.mean[0]), float(tally.error[0]))
-    result = conclude(policy, waiting, today, tally.mean[1:] * tally.count, tally.count * REPLICATE)
-    if excess(tally) <= 1.0:
-        return result
-    note = f"max_paths={max_paths:,} stopped the price at {excess(tally):.2f} times the error that tolerance asks for"
-    return replace(result, shortfalls=(note,))
+    @classmethod
+    def before(cls, follower: Follower) -> "Waiting":
+        return cls(follower, control_mean(follower), Tally(0, np.zeros(1), np.zeros(1)))
+
+    @classmethod
+    def sampled(cls, follower: Follower, settings: Settings, max_paths: int, stream: int = Stream.PRICE) -> "Waiting":
+        start, sampler = cls.before(follower), partial(value_and_stops, follower, settings.noise(stream))
+        budget, report = budget_of(follower, max_paths), partial(settings.progress, "Pricing")
+        tally = sample(sampler, lambda t: start.plus(t).excess(settings.tolerance), budget, settings.executor, report)
+        return start.plus(tally)
+
+    def plus(self, tally: Tally) -> "Waiting":
+        return replace(self, tally=self.tally + tally)
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.base + float(self.tally.mean[0]), float(self.tally.error[0]))
+
+    @property
+    def paths(self) -> int:
+        return self.tally.count * REPLICATE
+
+    @property
+    def chances(self) -> np.ndarray:
+        """Of stopping at each date."""
+        return self.tally.mean[1:] / REPLICATE
+
+    def excess(self, tolerance: float) -> float:
+        return self.estimate.std_error / wanted_error(self.follower.policy, self.estimate.price, tolerance)
+
+    def result(self, tolerance: float) -> PriceResult:
+        """The lower bound, with a note of each budget that kept it from the tolerance."""
+        policy, excess = self.follower.policy, self.excess(tolerance)
+        today = policy.inputs.payoff.at(self.follower.scheme.start) if policy.schedule.exercisable[0] else None
+        note = f"max_paths stopped the price at {self.paths:,} paths, with {excess:.2f} times the error wanted"
+        result = conclude(policy, self.estimate, today, self.chances, self.paths)
+        return replace(result, shortfalls=policy.shortfalls + (note,) * (excess > 1.0))
 
 
 def value_and_stops(follower: Follower, noise: Noise, numbers: range) -> np.ndarray:

@@ -60,6 +60,12 @@ class Payoff(Saveable):
     def custom(self) -> bool:
         return callable(self.option.payoff)
 
+    @property
+    def smooth(self) -> bool:
+        """Whether the payoff is known to have no concave kink, as a call on the minimum has where prices meet."""
+        worst = payoffs.LOWEST if self.sign > 0 else payoffs.HIGHEST
+        return not self.custom and (self.kind != worst or self.assets == 1)
+
     def level(self, device: Device, state: Array) -> Array:
         """(2, paths): U, then the payoff. The first rows of `state` are the prices."""
         n = state.shape[1]
@@ -80,12 +86,10 @@ class Payoff(Saveable):
         growth·S, and at least that less cash; both are (waits, assets).
         """
         floors, call, weights = np.zeros((len(discounts), 2)), self.sign > 0, self.weights
-        convex = {payoffs.LINEAR: True, payoffs.HIGHEST: call, payoffs.LOWEST: not call}.get(
-            self.kind, not call and abs(weights.sum() - 1.0) < 1e-12
-        )
+        convex = self.smooth and (self.kind != payoffs.GEOMETRIC or (not call and abs(weights.sum() - 1.0) < 1e-12))
         in_step = self.kind == payoffs.LINEAR and not np.ptp(growth, axis=1).any() and not cash.any()
         dates = np.flatnonzero(schedule.exercisable)
-        if self.custom or not convex or not (in_step or (weights >= 0).all()) or len(dates) < 2:
+        if not convex or not (in_step or (weights >= 0).all()) or len(dates) < 2:
             return floors
         starts, discount = dates[:-1], discounts[dates[1:]] / discounts[dates[:-1]]
         grown = np.multiply.reduceat(growth, starts)

@@ -2,7 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Policy(Saveable):
     weights         (dates, datasets): each dataset's weight in each date's regression, NaN where there was none
     training_paths  the number of the target's paths
     marks           for each set of the user's paths that it was fitted to, hashes of some, to recognise them by
+    shortfalls      each way in which a limit kept the fit smaller than its tolerance asks for
     """
 
     schedule: Schedule
@@ -55,6 +56,7 @@ class Policy(Saveable):
     weights: np.ndarray
     training_paths: int
     marks: list[np.ndarray]
+    shortfalls: tuple[str, ...] = ()
 
     @property
     def option(self) -> Option:
@@ -87,6 +89,24 @@ class Policy(Saveable):
         from regretopt.pricing.evaluation import evaluate
 
         return evaluate(self, paths, device, executor)
+
+    def exercises(self, time: float, prices: Any, state: Any = None) -> np.ndarray:
+        """Whether it exercises at each row of prices (rows, assets). Without `state`, that takes its typical value."""
+        from regretopt.pricing.decisions import exercises
+
+        return exercises(self, time, prices, state)
+
+    def plot_exercise_region(self, time: float | None = None, others: float | None = None, ax: Any = None) -> Any:
+        """Draw it over time and price or, for several assets, over the first two at `time`, with the `others` fixed."""
+        from regretopt.pricing.plots import plot_exercise_region
+
+        return plot_exercise_region(self, time, others, ax)
+
+    def plot_weights(self, ax: Any = None) -> Any:
+        """Draw `weight_table`, and return the matplotlib axes."""
+        from regretopt.pricing.plots import plot_weights
+
+        return plot_weights(self, ax)
 
     def __repr__(self) -> str:
         return f"Policy({self.option}, training_paths={self.training_paths}, datasets={len(self.datasets)})"

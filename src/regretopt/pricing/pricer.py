@@ -1,17 +1,25 @@
 """The price of an option in a model."""
 
+from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from regretopt.core.parallel import single_blas_thread
-from regretopt.pricing import checks
-from regretopt.pricing.fitting import Progress, Settings, Sources, fit, silent
+from regretopt.core.progress import Progress, progress_bar, silent
+from regretopt.pricing import american, checks
+from regretopt.pricing.fitting import Settings, Sources, fit
+from regretopt.pricing.forward import Follower
+from regretopt.pricing.greeks import spot_bumps, with_greeks
 from regretopt.pricing.kernels.device import get_device
-from regretopt.pricing.lower import follower_in, lower_bound
+from regretopt.pricing.lower import MAX_PATHS, Waiting, follower_in
 from regretopt.pricing.method import Method
 from regretopt.pricing.models.custom import Model
 from regretopt.pricing.option import Option
+from regretopt.pricing.paths import Paths
+from regretopt.pricing.policy import Policy
 from regretopt.pricing.result import PriceResult
+from regretopt.pricing.trail import Scatter
+from regretopt.pricing.upper import with_upper_bound
 
 
 def price(
@@ -24,23 +32,75 @@ def price(
     *,
     sources: Sources = (),
     training_paths: int | None = None,
-    source_paths: int | None = None,
-    max_paths: int = 2**28,
+    source_paths: int | Mapping[str, int] | None = None,
+    max_paths: int = MAX_PATHS,
     method: Method | None = None,
     device: str = "cpu",
     executor: Executor | None = None,
     progress: Progress | None = None,
 ) -> PriceResult:
-    settings = Settings(
-        tolerance,
-        seed,
-        method or Method(),
-        training_paths,
-        source_paths,
-        get_device(device),
-        executor,
-        progress or silent,
-    )
-    with single_blas_thread():
-        policy = fit(option, model, sources, settings, 200)
-        return lower_bound(follower_in(model, policy, settings), settings, max_paths)
+    """Fit an exercise policy, and value it on fresh paths.
+
+    tolerance       the standard error to reach, relative to the price, with a floor of 1e-5 × strike. It also sizes
+                    the training set, the time step and an American option's dates, aiming at a bias under half of it.
+    seed            gives the same result for any number of threads and any executor
+    upper_bound     also compute a dual bound, so that the two bracket the price
+    greeks          also compute delta, gamma, vega and rho
+    sources         models, `Paths` or policies to learn from as well; a dict names them
+    training_paths  of the target, in place of the number that the tolerance asks for
+    source_paths    of each source that is a model, or a dict of them by name
+    max_paths       the budget of each of the price, the bound and the Greeks; see `PriceResult.shortfalls`
+    device          "cpu" or "cuda"
+    executor        where chunks of paths run; by default, on threads
+    progress        called with a stage's name and the share of it that is done, in place of the bar on a terminal
+    """
+    if isinstance(model, Paths):
+        raise ValueError("model is a set of Paths; use fit_policy(option, some).evaluate(others) to price on paths.")
+    if not isinstance(option, Option):
+        raise ValueError(f"option is {checks.brief(option)}; give a regretopt.Option as the first argument.")
+    request = Request(upper_bound, greeks, max_paths)
+    with progress_bar() as bar, single_blas_thread():
+        where = get_device(device), executor, progress or bar
+        settings = Settings(tolerance, seed, method or Method(), training_paths, source_paths, *where)
+        policy = fit_in_model(option, model, sources, settings, request.scatter(option, model))
+        return request.answer(follower_in(model, policy, settings), model, settings)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted beside the price, and the budget."""
+
+    upper_bound: bool
+    greeks: bool
+    max_paths: int
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "max_paths", checks.count("max_paths", self.max_paths, 2048))
+
+    def scatter(self, option: Option, model: Model) -> Scatter | None:
+        return Scatter(1.5 * spot_bumps(option, model)) if self.greeks else None
+
+    def answer(
+        self, follower: Follower, model: Model, settings: Settings, waiting: Waiting | None = None
+    ) -> PriceResult:
+        waiting = waiting or Waiting.sampled(follower, settings, self.max_paths)
+        result, policy = waiting.result(settings.tolerance), follower.policy
+        if self.upper_bound:
+            allowance = american.allowance(policy, model, result.price) if policy.option.american else 0.0
+            result = with_upper_bound(result, waiting.estimate, follower, settings, self.max_paths, allowance)
+        return with_greeks(result, follower, model, settings, self.max_paths) if self.greeks else result
+
+
+def fit_in_model(
+    option: Option, model: Model, sources: Sources, settings: Settings, scatter: Scatter | None = None
+) -> Policy:
+    """Fit a policy, first finding how many dates an American option needs."""
+    if not option.american:
+        return fit(option, model, sources, settings, scatter=scatter)
+    pilot = fit(option, model, (), replace(settings, training_paths=4096, progress=silent), american.PILOT_DATES)
+    needed = american.dates_needed(pilot, model, settings)
+    policy = fit(option, model, sources, settings, min(needed, american.MOST_DATES), scatter)
+    if needed <= american.MOST_DATES:
+        return policy
+    note = f"the limit of {american.MOST_DATES:,} dates is under the {needed:,} that tolerance asks for"
+    return replace(policy, shortfalls=(*policy.shortfalls, note))

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from regretopt.core.auto import auto_fit
 from regretopt.core.parallel import ordered_map
 from regretopt.core.ridge import ridge
 from regretopt.core.summary import Summary
@@ -17,9 +18,12 @@ from regretopt.pricing.method import Datasets
 from regretopt.pricing.rule import Rule, design, frame_of, identity_frame
 
 Rows = tuple[np.ndarray, np.ndarray]  # inputs (inputs, rows) and labels (rows,)
-T = dict(pen=0.03, focus=0.3, first=4096, pw=1.0)
 
 _BLOCK = 4096
+_PENALTY = 1.0  # in rows, on standardised inputs
+X = dict(focus=0, mode="auto", units=None, rounds=2)
+_PLENTY = 200  # rows, from which a fixed penalty does as well as a chosen one
+_NEAR = 0.2  # the share of rows that count as near the boundary
 
 
 def summarise(block: Callable[[slice], Summary], rows: int) -> Summary:
@@ -35,6 +39,7 @@ class Regression:
     features: FeatureMap
     custom: Callable[[Datasets], Any] | None
     raw: bool
+    refocus: bool
 
     def fit(self, datasets: list[Rows]) -> tuple[Rule | None, np.ndarray]:
         """There is no rule if no dataset has a row."""
@@ -45,8 +50,10 @@ class Regression:
         weights[:] = 0.0
         if self.custom:
             rule, weights[used] = self._users(self.custom, [datasets[i] for i in used])
-        else:
+        elif used == [0] and len(datasets[0][1]) >= _PLENTY:
             rule, weights[0] = self._alone(*datasets[0]), 1.0
+        else:
+            rule, weights = self._automatic(datasets)
         return rule, weights
 
     def _users(self, regression: Callable[[Datasets], Any], datasets: list[Rows]) -> tuple[Rule, np.ndarray]:
@@ -60,24 +67,39 @@ class Regression:
         weights = getattr(answer, "weights", np.full(len(pairs), np.nan))
         return Rule(frame, coef[:, None], np.zeros(1), _moments(x, y)), weights
 
+    def _automatic(self, datasets: list[Rows]) -> tuple[Rule, np.ndarray]:
+        (x, y), sources = datasets[0], datasets[1:]
+        frame = frame_of(np.hstack([each[:, :_BLOCK] for each, _ in datasets]))
+        if len(y) >= 10:
+            frame[:, 2:] = frame_of(x)[:, 2:]
+        summaries = [self._summary(*rows, frame, None) if len(rows[1]) else None for rows in sources]
+        fit = auto_fit(design(self.features, x, frame), y, summaries, X["rounds"])
+        return Rule(
+            frame, fit.coef[:, None], np.array([fit.intercept]), _moments(x, y) if len(y) else None
+        ), fit.weights
+
     def _alone(self, x: np.ndarray, y: np.ndarray) -> Rule:
         """Fit, then fit again with the weight on rows near the boundary: only there does an error change a decision."""
         frame = frame_of(x)
-        rule = self._weighted(x[:, : T["first"]], y[: T["first"]], frame, None)
-        if T["focus"] and not self.raw:
+        refocus = self.refocus and not self.raw and len(y) > 1000
+        rule = self._weighted(x[:, : _BLOCK if refocus else None], y[: _BLOCK if refocus else None], frame, None)
+        if refocus:
             gap = np.abs(rule.apply(CPU, self.features, x)[0])
-            nth = int(T["focus"] * min(len(gap), _BLOCK))
+            nth = int(_NEAR * min(len(gap), _BLOCK))
             near = np.partition(gap[:_BLOCK], nth)[nth] + 1e-12
-            rule = self._weighted(x, y, frame, 1.0 / (1.0 + (gap / near) ** 2) ** T["pw"])
+            rule = self._weighted(x, y, frame, 1.0 / (1.0 + (gap / near) ** 2))
         return Rule(frame, rule.coef, rule.intercept, _moments(x, y))
 
     def _weighted(self, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: np.ndarray | None) -> Rule:
+        coef, intercept = ridge(self._summary(x, y, frame, weights), _PENALTY)
+        return Rule(frame, coef[:, None], np.reshape(intercept, 1))
+
+    def _summary(self, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: np.ndarray | None) -> Summary:
         def block(rows: slice) -> Summary:
             U = design(self.features, x[:, rows], frame)
             return Summary.from_arrays(U, y[rows], None if weights is None else weights[rows])
 
-        coef, intercept = ridge(summarise(block, len(y)), T["pen"])
-        return Rule(frame, coef[:, None], np.reshape(intercept, 1))
+        return summarise(block, len(y))
 
 
 def _moments(x: np.ndarray, y: np.ndarray) -> Summary:

@@ -53,11 +53,10 @@ class PriceResult:
         return self.price - 1.96 * self.std_error, top.price + 1.96 * top.std_error
 
 
-def conclude(policy: Policy, waiting: Estimate, today: float | None, stops: np.ndarray, paths: int) -> PriceResult:
-    """The result, given the value of not exercising today, today's payoff if it may be taken, and stops by date."""
-    chances = stops / max(paths, 1)
+def conclude(policy: Policy, waiting: Estimate, today: float | None, chances: np.ndarray, paths: int) -> PriceResult:
+    """The result, given the value of not exercising today, today's payoff if it may be taken, and chances by date."""
     if today is not None and today > 0 and today >= waiting.price:
-        waiting, chances = Estimate(today, 0.0), np.eye(1, len(stops))[0]
+        waiting, chances = Estimate(today, 0.0), np.eye(1, len(chances))[0]
     dates = policy.schedule.exercisable
     # Controls can take the estimate for a nearly worthless option below zero, where no price lies.
     return PriceResult(max(waiting.price, 0.0), waiting.std_error, policy, paths, policy.times[dates], chances[dates])

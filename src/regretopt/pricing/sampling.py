@@ -33,6 +33,10 @@ class Tally:
         share = other.count / count
         return Tally(count, self.mean + share * gap, self.scatter + other.scatter + self.count * share * gap**2)
 
+    def split(self, parts: int) -> list["Tally"]:
+        pieces = zip(np.split(self.mean, parts), np.split(self.scatter, parts), strict=True)
+        return [Tally(self.count, *piece) for piece in pieces]
+
     @property
     def error(self) -> np.ndarray:
         return np.sqrt(self.scatter / (self.count * (self.count - 1)))
@@ -46,6 +50,10 @@ class Budget:
     most: int
     chunk: int
 
+    def next_goal(self, done: int, excess: float) -> int:
+        """How many there should be, given `excess`, the ratio of the error to the one wanted."""
+        return min(int(np.ceil(done * min(1.15 * excess**2, _GROWTH))), self.most) if excess > 1.0 else done
+
 
 def sample(
     sampler: Sampler,
@@ -54,23 +62,27 @@ def sample(
     executor: Executor | None,
     report: Callable[[float], None],
 ) -> Tally:
-    """Draw until `excess`, the ratio of the error to the one wanted, is at most 1, or the budget is spent.
+    """Draw until the error is as small as wanted, or the budget is spent.
 
     The rounds and the order of the sums depend on the values alone, so any executor gives the same answer.
     """
-    tally, goal = None, min(budget.least, budget.most)
-    while True:
-        done = tally.count if tally else 0
-        size = budget.chunk * min(max((goal - done) // (budget.chunk * _TASKS), 1), _TASKS)
-        tasks = (range(first, min(first + size, goal)) for first in range(done, goal, size))
-        for part in ordered_map(partial(_tally, sampler, budget.chunk), tasks, executor):
-            tally = tally + part if tally else part
-            report(tally.count / goal)
-        assert tally is not None
-        ratio = excess(tally)
-        if not ratio > 1.0 or goal >= budget.most:
-            return tally
-        goal = min(int(np.ceil(goal * min(1.15 * ratio**2, _GROWTH))), budget.most)
+    tally = draw(sampler, range(min(budget.least, budget.most)), budget.chunk, executor, report)
+    while (goal := budget.next_goal(tally.count, excess(tally))) > tally.count:
+        tally += draw(sampler, range(tally.count, goal), budget.chunk, executor, report)
+    return tally
+
+
+def draw(
+    sampler: Sampler, replicates: range, chunk: int, executor: Executor | None, report: Callable[[float], None]
+) -> Tally:
+    size = chunk * min(max(len(replicates) // (chunk * _TASKS), 1), _TASKS)
+    tasks = (replicates[at : at + size] for at in range(0, len(replicates), size))
+    parts = ordered_map(partial(_tally, sampler, chunk), tasks, executor)
+    tally = next(parts)
+    for part in parts:
+        tally += part
+        report((replicates.start + tally.count) / replicates.stop)
+    return tally
 
 
 def _tally(sampler: Sampler, chunk: int, replicates: range) -> Tally:

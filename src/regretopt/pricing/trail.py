@@ -10,9 +10,9 @@ from regretopt.core.parallel import ordered_map
 from regretopt.pricing import checks
 from regretopt.pricing.forward import SLACK, Chunk, may_stop
 from regretopt.pricing.inputs import Inputs, Instruments
-from regretopt.pricing.kernels import diffusion
-from regretopt.pricing.kernels.device import Device
-from regretopt.pricing.kernels.random import Noise
+from regretopt.pricing.kernels import diffusion, rows
+from regretopt.pricing.kernels.device import Array, Device
+from regretopt.pricing.kernels.random import Draws, Noise
 from regretopt.pricing.models.scheme import Scheme
 
 
@@ -44,11 +44,29 @@ class Trail:
 
 
 @dataclass(frozen=True, eq=False)
+class Scatter:
+    """A spread of starting prices, so that a policy also holds for spots nearby.
+
+    `own` is the deviation of each asset's logarithm, and `common` that of a move which they share.
+    """
+
+    own: np.ndarray
+    common: float = 0.0
+
+    def apply(self, state: Array, draws: Draws) -> None:
+        assets, n, device = len(self.own), state.shape[1], draws.device
+        terms, together = np.tile([self.common, 0.0, 1.0, 0.0], (assets, 1)), device.empty((assets, n), np.float32)
+        device.run(rows.mix, n, np.ones((assets, 1)), draws.normals(1), 0, together, 0)
+        device.run(diffusion.grow, n, state, together, terms, False, state)
+        terms[:, 0] = self.own
+        device.run(diffusion.grow, n, state, draws.normals(assets), terms, False, state)
+
+
+@dataclass(frozen=True, eq=False)
 class Recorder:
     """Runs a scheme's paths to the maturity.
 
-    `controlled` says that the inputs' European value is this scheme's own. `scatter` is the deviation with which each
-    asset's starting price is spread, so that the policy also holds for spots nearby.
+    `controlled` says that the inputs' European value is this scheme's own.
     """
 
     scheme: Scheme
@@ -58,7 +76,7 @@ class Recorder:
     controlled: bool
     noise: Noise
     device: Device
-    scatter: np.ndarray | None = None
+    scatter: Scatter | None = None
 
     @property
     def bytes_per_path(self) -> int:
@@ -96,8 +114,7 @@ class Recorder:
         chunk, trail, unit = Chunk(device, self.noise, paths), self._blank(n), inputs.payoff.unit
         state, per_unit = scheme.initial(chunk.draws), 1.0 if inputs.raw else 1.0 / unit
         if self.scatter is not None:
-            terms = np.c_[self.scatter, np.zeros(scheme.assets), np.ones(scheme.assets), np.zeros(scheme.assets)]
-            device.run(diffusion.grow, n, state, chunk.draws.normals(scheme.assets), terms, False, state)
+            self.scatter.apply(state, chunk.draws)
         for date in range(len(trail.x)):
             level = inputs.payoff.level(device, state)
             view = inputs.view(device, date, state, level, scheme.discounts[date])

@@ -5,8 +5,9 @@ from functools import partial
 
 import numpy as np
 
+from regretopt.pricing.decisions import decisions
 from regretopt.pricing.fitting import Settings
-from regretopt.pricing.forward import SLACK, Chunk, Follower, may_stop, narrow
+from regretopt.pricing.forward import Chunk, Follower
 from regretopt.pricing.kernels import rows
 from regretopt.pricing.kernels.device import CPU
 from regretopt.pricing.kernels.random import REPLICATE, Noise, Stream
@@ -15,7 +16,7 @@ from regretopt.pricing.paths import trace
 from regretopt.pricing.result import Estimate, PriceResult
 from regretopt.pricing.sampling import Budget, Tally, sample
 
-_LEAST_OUTER = 512  # the gap is zero on most paths, so that fewer would give an unreliable error
+_LEAST_OUTER = (512, 4096)  # with many dates and with few: the gap is zero on most paths, so fewer would mislead
 _OUTER_CHUNK = 128
 
 
@@ -35,26 +36,16 @@ class _Gaps:
 
     def __call__(self, outer: range) -> np.ndarray:
         policy, scheme = self.follower.policy, self.follower.scheme
-        payoff = policy.inputs.payoff
         states = trace(scheme, CPU, Noise.seeded(self.seed, Stream.OUTER, quasi=False), outer)
         carried, gap = np.zeros(len(outer)), np.zeros(len(outer))
-        for date in range(1, policy.schedule.last):
-            if not policy.schedule.exercisable[date]:
-                continue
-            level = payoff.level(CPU, states[date])
-            view = policy.inputs.view(CPU, date, states[date], level, scheme.discounts[date])
-            open_ = may_stop(
-                CPU, level, level[1] > view.european + SLACK * payoff.unit, policy.floors[date], payoff.unit
-            )
-            stops = (open_ | policy.inputs.raw) & (policy.rules[date] is not None)
-            if stops.any():
-                narrow(CPU, policy, date, view, level, stops)
-            at = np.flatnonzero(open_ | stops)
+        for date in 1 + np.flatnonzero(policy.schedule.exercisable[1:-1]):
+            payoff, candidate, exercised = decisions(policy, date, states[date])
+            at = np.flatnonzero(candidate | exercised)
             if len(at):
-                waiting = self._waiting(date, states[date].take(at, axis=1), outer.start)
-                advantage = scheme.discounts[date] * level[1, at] - waiting
-                gap[at] = np.maximum(gap[at], carried[at] + np.where(stops[at], 0.0, advantage))
-                carried[at] -= np.where(stops[at], advantage, 0.0)
+                waiting = self._waiting(int(date), states[date].take(at, axis=1), outer.start)
+                advantage = scheme.discounts[date] * payoff[at] - waiting
+                gap[at] = np.maximum(gap[at], carried[at] + np.where(exercised[at], 0.0, advantage))
+                carried[at] -= np.where(exercised[at], advantage, 0.0)
         return np.maximum(gap, carried)[:, None]
 
     def _waiting(self, date: int, states: np.ndarray, first: int) -> np.ndarray:
@@ -81,13 +72,14 @@ def with_upper_bound(
     variance = waiting.std_error**2 * result.paths
     inner = 20.0 * np.sqrt(dates) * variance / (wanted * max(result.price, wanted))
     inner = 1 << int(np.clip(np.ceil(np.log2(max(inner, 1.0))), 6, 12))
-    most = max(max_paths // (inner * max(dates, 1)), _LEAST_OUTER)
+    least = int(np.clip(32768 // max(dates, 1), *_LEAST_OUTER))
+    most = max(max_paths // (inner * max(dates, 1)), _LEAST_OUTER[0])
 
     def excess(tally: Tally) -> float:
         return float(tally.error[0]) / (0.5 * wanted)
 
     gaps, report = _Gaps(follower, settings.seed, inner), partial(settings.progress, "Upper bound")
-    tally = sample(gaps, excess, Budget(_LEAST_OUTER, most, _OUTER_CHUNK), settings.executor, report)
+    tally = sample(gaps, excess, Budget(least, most, _OUTER_CHUNK), settings.executor, report)
     top = max(waiting.price + float(tally.mean[0]), result.price) + allowance
     result = replace(result, upper_bound=Estimate(top, float(np.hypot(waiting.std_error, tally.error[0]))))
     if excess(tally) <= 1.0:

@@ -1,7 +1,8 @@
 """One time step of each built-in model.
 
 `state` has a row for each asset's price, then a block of as many rows for each state variable. Every scheme makes
-E[exp(log-return)] exactly 1, so that hedges have no drift.
+E[exp(log-return)] exactly 1, so that hedges have no drift. Surprises are in money: a variance's is multiplied by the
+price, so that a hedge does not depend on the scale of prices.
 """
 
 import math
@@ -85,7 +86,7 @@ def heston_step(n: int, state: Array, zv: Array, zs: Array, terms: Array, return
             draw, cumulant = quadratic_exponential(mean, variance, np.float64(zv[i, j]), tilt)
             area = theta * h + (v - theta) * span
             returns[i, j] += _log_return(draw - mean, cumulant, tilt, area, extra, rho, np.float64(zs[i, j]))
-            surprise[assets + i, j] += draw - mean
+            surprise[assets + i, j] += state[i, j] * (draw - mean)
             state[assets + i, j] = draw
 
 
@@ -145,7 +146,7 @@ def rough_shock(
                 move[j] = jump
                 returns[i, j] += _log_return(jump, cumulant, tilt, v * h, 0.5 * h, rho, np.float64(zs[i, j]))
         for j in lanes(n):
-            surprise[assets + i, j] += move[j]
+            surprise[assets + i, j] += state[i, j] * move[j]
         for f in range(terms.shape[1] - 3):
             share = terms[i, 3 + f]
             for j in lanes(n):

@@ -25,6 +25,7 @@ class Stream(IntEnum):
     OUTER = 3
     INNER = 4
     SOURCE = 5
+    PILOT = 6
 
     def part(self, index: int) -> int:
         """The stream of one source, or of one date's inner paths."""
@@ -43,12 +44,11 @@ def philox(a: u64, b: u64, c: u64, d: u64, key0: u64, key1: u64) -> tuple[u64, u
 
 
 @scalar
-def _scramble(mirrored: u32, key: u32) -> u32:
-    """Owen-scramble a point given with its bits reversed, by the hash of Laine and Karras (2011).
+def _scramble(x: u32) -> u32:
+    """Owen-scramble a point, given as a key plus its reversed bits, by the hash of Laine and Karras (2011).
 
     Each step is a bijection in which a bit depends on lower ones alone. A uniform key thus gives a uniform point.
     """
-    x = u32(mirrored + key)
     x = u32(x ^ u32(x * u32(0x6C50B47C)))
     x = u32(x ^ u32(x * u32(0xB82F1E52)))
     x = u32(x ^ u32(x * u32(0xC7AFE638)))
@@ -75,8 +75,10 @@ def fill_normals(
             bits[0, j], bits[1, j], bits[2, j], bits[3, j] = u32(a), u32(b), u32(c), u32(d)
         for r in range(min(4, out.shape[0] - row)):
             if quasi:
+                for j in lanes(n):  # a loop of its own: a table look-up would keep the next from vectorising
+                    bits[r, j] = u32(bits[r, j] + sobol[dimension + r, u64(ids[j] & (REPLICATE - 1))])
                 for j in lanes(n):
-                    out[row + r, j] = normal_from_bits(_scramble(sobol[dimension + r, ids[j] & 511], bits[r, j]))
+                    out[row + r, j] = normal_from_bits(_scramble(bits[r, j]))
             else:
                 for j in lanes(n):
                     out[row + r, j] = normal_from_bits(bits[r, j])

@@ -1,5 +1,7 @@
 """Evaluating a fitted rule on paths, stopping them, and settling their hedges."""
 
+import math
+
 import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
@@ -30,6 +32,21 @@ def worth_stopping(n: int, level: Array, alive: Array, slope: float, offset: flo
 def european_edge(n: int, level: Array, european: Array, unit: float, x: Array, at: int) -> None:
     for j in lanes(n):
         x[at, j] = (european[j] - level[1, j]) / (unit + level[1, j])
+
+
+@kernel
+def sketch(n: int, level: Array, strike: float, terms: Array, x: Array, volatility: int, at: int) -> None:
+    """Two rows of `x` get the shapes of a lognormal option's delta and time value, near enough to learn from.
+
+    `terms` is (g, a, b): the forward is g·U, and the variance to maturity is a + b·x[volatility]².
+    """
+    growth, a, b, k = f32(terms[0]), f32(terms[1]), f32(terms[2]), f32(strike)
+    for j in lanes(n):
+        now = x[volatility, j]
+        forward, deviation = growth * f32(level[0, j]), f32(math.sqrt(a + (b * now * now if now == now else a)))
+        d = f32(2.0) * (forward - k) / ((abs(forward) + k) * deviation)
+        x[at, j] = d / f32(math.sqrt(f32(1.0) + d * d))
+        x[at + 1, j] = deviation / (f32(1.0) + abs(d) + d * d * (f32(1.0) + abs(d)))
 
 
 @kernel

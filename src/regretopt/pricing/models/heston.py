@@ -39,6 +39,11 @@ class Heston(Market):
     def typical_volatilities(self) -> np.ndarray:
         return np.sqrt((self.each("v0") + self.each("theta")) / 2)
 
+    def variance_ahead(self, horizons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        kappa = max(self.each("kappa").mean(), 1e-6)
+        passing = -np.expm1(-kappa * horizons) / kappa
+        return self.each("theta").mean() * np.maximum(horizons - passing, 0.0), passing
+
     def with_volatilities(self, volatilities: np.ndarray) -> Self:
         return replace(self, v0=volatilities**2)
 
@@ -46,7 +51,7 @@ class Heston(Market):
         """A step short beside the maturity, mean reversion, and the time that the variance takes to reach zero."""
         sigma = np.maximum(self.each("sigma"), LEAST_SIGMA)
         diffusing = np.maximum(self.typical_volatilities, 0.05) / sigma
-        pace = max(12.0 / maturity, 5.0 * self.each("kappa").max(), 3.0 / diffusing.min(), 4.0 * sigma.max())
+        pace = max(16.0 / maturity, 8.0 * self.each("kappa").max(), 12.0 / diffusing.min(), 4.0 * sigma.max())
         return min(tolerance / 1e-3, 4.0) ** 0.5 / pace
 
     def scheme(self, times: np.ndarray, tolerance: float, like: Market | None = None) -> MarketScheme:

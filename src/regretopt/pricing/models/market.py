@@ -87,6 +87,10 @@ class Market(ABC):
     def typical_volatilities(self) -> np.ndarray:
         return self.volatilities
 
+    def variance_ahead(self, horizons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Roughly, (a, b) such that an average asset's log-price gains a variance a + b·v over each horizon."""
+        return horizons * (self.volatilities**2).mean(), np.zeros_like(horizons)
+
     @abstractmethod
     def with_volatilities(self, volatilities: np.ndarray) -> Self: ...
 

@@ -17,11 +17,14 @@ class Remembering(Scheme):
     """Appends to another scheme's state one block for each unit of `network`, which reads every asset's returns."""
 
     def __init__(self, inner: Scheme, network: RandomRecurrent, times: np.ndarray) -> None:
-        self.inner, self.network, self.waits = inner, network, np.diff(times)
+        self.inner, self.network, self.times, self.waits = inner, network, times, np.diff(times)
         self.assets, self.discounts, self.steps = inner.assets, inner.discounts, inner.steps
         self.growth, self.surprises, self.variance = inner.growth, inner.surprises, inner.variance
         self.cash, self.by_asset = inner.cash, inner.by_asset
         self.start = np.r_[inner.start, np.zeros(network.units * inner.assets)]
+
+    def copy_at(self, start: np.ndarray) -> Scheme:
+        return Remembering(self.inner.copy_at(start[: len(self.inner.start)]), self.network, self.times)
 
     def initial(self, draws: Draws) -> Array:
         state = draws.device.get(self.inner.initial(draws))

@@ -15,7 +15,7 @@ from regretopt.pricing.models.heston import LEAST_SIGMA, Heston, VarianceScheme
 from regretopt.pricing.models.market import MarketScheme, PerAsset
 
 FACTORS = 3
-_STIFFNESS = 1.0  # the fastest factor's speed times the step: a splitting cannot follow a faster one
+_STIFFNESS = 0.12  # the fastest factor's speed times the step: above it the splitting errs more than the kernel gains
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class RoughHeston(Heston):
             raise ValueError(f"hurst is {self.hurst}; give a number above 0, up to 0.5.")
 
     def longest_step(self, maturity: float, tolerance: float) -> float:
-        return super().longest_step(maturity, tolerance) / 5.0
+        return min(super().longest_step(maturity, tolerance) / 2.0, maturity / 100 * min(tolerance / 1e-3, 4.0) ** 0.5)
 
     def _scheme(self, times: np.ndarray, step: float) -> MarketScheme:
         return _Splitting(self, times, step)

@@ -1,5 +1,6 @@
 """What the engine needs from any source of paths."""
 
+import copy
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -33,6 +34,12 @@ class Scheme(ABC):
     by_asset: bool = True
     variance: bool = False
     steps: int
+
+    def copy_at(self, start: np.ndarray) -> "Scheme":
+        """The same scheme from another state."""
+        moved = copy.copy(self)
+        moved.start = start
+        return moved
 
     def initial(self, draws: Draws) -> Array:
         n = draws.ids.shape[0]

@@ -1,0 +1,60 @@
+"""Exercise at any time, as the limit of many dates.
+
+With dates Δt apart, a holder exercises a little late or early, and loses about ¼·carry·Δt on each path that is
+exercised before the maturity. The carry is what a year's delay costs: for a put, the interest on the strike.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from regretopt.pricing import rates
+from regretopt.pricing.fitting import Settings
+from regretopt.pricing.kernels import payoffs
+from regretopt.pricing.kernels.random import REPLICATE, Stream
+from regretopt.pricing.lower import LEAST_REPLICATES, Waiting, follower_in, wanted_error
+from regretopt.pricing.models.custom import Model
+from regretopt.pricing.models.market import Market
+from regretopt.pricing.policy import Policy
+
+PILOT_DATES = 24
+LEAST_DATES = 50
+MOST_DATES = 4096
+_SHARE = 0.25  # of the tolerance, that the dates may lose
+_PILOT_PATHS = LEAST_REPLICATES * REPLICATE
+
+
+def carry(policy: Policy, model: Model, price: float) -> float:
+    """A bound on how fast the discounted payoff falls in expectation while in the money, for a convex payoff."""
+    payoff, times = policy.inputs.payoff, policy.times
+    if len(times) < 2:
+        return 0.0
+    forwards = -np.diff(np.log(rates.discounts(rates.as_rate(model.rate), times))) / np.diff(times)
+    if not isinstance(model, Market) or not payoff.smooth or (payoff.weights < 0).any():
+        yields = np.abs(model.each("dividend_yield")).max() if isinstance(model, Market) else 0.0
+        return float((np.abs(forwards).max() + yields) * (2.0 * payoff.unit + price))
+    yields = model.each("dividend_yield")
+    if payoff.kind == payoffs.GEOMETRIC and payoff.sign > 0:
+        yields = yields + 0.5 * model.typical_volatilities**2
+    level = payoff.strike + price * (payoff.sign > 0)
+    return float(max((-payoff.sign * forwards).max(), 0) * payoff.strike + max((payoff.sign * yields).max(), 0) * level)
+
+
+def dates_needed(pilot: Policy, model: Model, settings: Settings) -> int:
+    """From a policy on few dates, the number that keeps the loss within its share of the tolerance."""
+    waiting = Waiting.sampled(follower_in(model, pilot, settings), settings, _PILOT_PATHS, Stream.PILOT)
+    value = waiting.estimate
+    affordable = _SHARE * wanted_error(pilot, value.price, settings.tolerance)
+    dates = 0.25 * carry(pilot, model, value.price) * pilot.times[-1] * waiting.chances[:-1].sum() / affordable
+    if not (isinstance(model, Market) and pilot.inputs.payoff.smooth):
+        # The carry is only a guess here, so also measure what a quarter of the dates lose: three times as much again.
+        thinned = replace(pilot, rules=[None if date % 4 else rule for date, rule in enumerate(pilot.rules)])
+        fewer = Waiting.sampled(follower_in(model, thinned, settings), settings, _PILOT_PATHS, Stream.PILOT).estimate
+        dates = max(dates, pilot.schedule.last * (value.price - fewer.price - value.std_error) / (3.0 * affordable))
+    return max(math.ceil(dates), LEAST_DATES)
+
+
+def allowance(policy: Policy, model: Model, price: float) -> float:
+    """The most that exercise between the dates can add: the carry over the longest wait."""
+    return carry(policy, model, price) * float(np.diff(policy.times).max(initial=0.0))

@@ -1,0 +1,177 @@
+"""Pricing many contracts together.
+
+Without cash dividends, a built-in model's prices scale with the spot. So contracts that differ only in strike and in
+the level of the spots are one contract at different moneyness. They share a simulation, and one policy, fitted from
+a spread of starting prices, serves all those of a nearby moneyness.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from regretopt.core.parallel import ordered_map, single_blas_thread
+from regretopt.core.progress import Progress, silent
+from regretopt.pricing import checks, sampling
+from regretopt.pricing.fitting import Settings
+from regretopt.pricing.forward import Follower
+from regretopt.pricing.greeks import spot_bumps
+from regretopt.pricing.kernels.device import get_device
+from regretopt.pricing.kernels.random import REPLICATE, Draws, Noise, Stream
+from regretopt.pricing.lower import MAX_PATHS, Waiting, budget_of, follower_in, value_and_stops
+from regretopt.pricing.models.custom import Model
+from regretopt.pricing.models.market import Market
+from regretopt.pricing.models.shared import Shared, Tape
+from regretopt.pricing.option import Option
+from regretopt.pricing.payoff import Payoff
+from regretopt.pricing.policy import Policy
+from regretopt.pricing.pricer import Request, fit_in_model
+from regretopt.pricing.result import PriceResult
+from regretopt.pricing.trail import Scatter
+
+Contract = tuple[Option, Model]
+Outcome = PriceResult | ValueError
+
+_REACH = 2.5  # the span of log-moneyness that one policy serves, in deviations of the price at maturity
+_TAPE_BYTES = 2**26
+
+
+def price_book(
+    contracts: Sequence[Contract],
+    tolerance: float = 1e-3,
+    seed: int = 0,
+    upper_bound: bool = False,
+    greeks: bool = False,
+    *,
+    transfer: bool = True,
+    share_paths: bool = True,
+    max_paths: int = MAX_PATHS,
+    device: str = "cpu",
+    executor: Executor | None = None,
+    progress: Progress = silent,
+) -> list[Outcome]:
+    """Price each (option, model) as `price` would. One that cannot be priced gives its ValueError, in its place.
+
+    `transfer` lets one policy serve neighbouring contracts, and `share_paths` one simulation.
+    """
+    settings = Settings(tolerance, seed, device=get_device(device))
+    work = _Work(settings, Request(upper_bound, greeks, max_paths), transfer, share_paths)
+    groups = list(_groups(contracts))
+    tasks, outcomes = ([contracts[i] for i in group] for group in groups), dict[int, Outcome]()
+    with single_blas_thread():
+        # A few groups leave cores idle, and do better in turn, each with its paths spread over the cores.
+        done = map(work, tasks) if executor is None and len(groups) < 8 else ordered_map(work, tasks, executor)
+        for group, found in zip(groups, done, strict=True):
+            outcomes.update(zip(group, found, strict=True))
+            progress("Pricing the book", len(outcomes) / len(contracts))
+    return [outcomes[i] for i in range(len(contracts))]
+
+
+def _family(option: Option, model: Model) -> Hashable | None:
+    """What contracts must share to be one contract at different moneyness, or None if this one does not scale."""
+    if not isinstance(option, Option) or not isinstance(model, Market) or model.cash_dividends:
+        return None
+    if callable(option.payoff) or option.written_on == "spread" or not option.strike:
+        return None
+    if option.written_on == "geometric" and option.weights and abs(sum(option.weights) - 1.0) > 1e-12:
+        return None
+    spots = model.each("spot")
+    return replace(option, strike=1.0), replace(model, spot=(spots / spots[0]).round(14))
+
+
+def _moneyness(contract: Contract) -> float:
+    option, model = contract
+    assert isinstance(model, Market) and option.strike
+    return float(np.log(model.each("spot")[0] / option.strike))
+
+
+def _groups(contracts: Sequence[Contract]) -> Iterator[list[int]]:
+    """The numbers of contracts that can share a policy, in order of moneyness."""
+    families: dict[Hashable, list[int]] = {}
+    for number, contract in enumerate(contracts):
+        if not isinstance(contract, tuple | list) or len(contract) != 2:
+            raise ValueError(f"contracts[{number}] is {checks.brief(contract)}; give (option, model) pairs.")
+        families.setdefault(_family(*contract) or number, []).append(number)
+    for numbers in families.values():
+        option, model = contracts[numbers[0]]
+        if len(numbers) == 1 or not isinstance(model, Market):
+            yield numbers
+            continue
+        levels = np.array([_moneyness(contracts[number]) for number in numbers])
+        reach = _REACH * model.typical_volatilities.mean() * option.maturity**0.5 + 1e-9
+        bands = np.floor((levels - levels.min()) / (np.ptp(levels) + 1e-9) * np.ceil(np.ptp(levels) / reach))
+        order = np.argsort(levels, kind="stable")
+        for band in np.unique(bands):
+            yield [numbers[i] for i in order if bands[i] == band]
+
+
+@dataclass(frozen=True)
+class _Work:
+    settings: Settings
+    request: Request
+    transfer: bool
+    share_paths: bool
+
+    def __call__(self, contracts: list[Contract]) -> list[Outcome]:
+        try:
+            return list(self._price(contracts))
+        except ValueError as error:
+            return [error] if len(contracts) == 1 else [self([contract])[0] for contract in contracts]
+
+    def _price(self, contracts: list[Contract]) -> Iterator[PriceResult]:
+        settings, policies = self.settings, self._policies(contracts)
+        pairs = zip(contracts, policies, strict=True)
+        followers = [follower_in(model, policy, settings) for (_, model), policy in pairs]
+        same_dates = len({policy.schedule.last for policy in policies}) == 1
+        shared = self.share_paths and same_dates and len(contracts) > 1
+        waits = _together(followers, settings, self.request.max_paths) if shared else [None] * len(followers)
+        for (_, model), follower, waiting in zip(contracts, followers, waits, strict=True):
+            yield self.request.answer(follower, model, settings, waiting)
+
+    def _policies(self, contracts: list[Contract]) -> list[Policy]:
+        if not self.transfer or len(contracts) == 1:
+            return [fit_in_model(*each, (), self.settings, self.request.scatter(*each)) for each in contracts]
+        option, model = contracts[0]
+        assert isinstance(model, Market) and option.strike
+        span = _moneyness(contracts[-1]) - _moneyness(contracts[0])
+        middle = replace(option, strike=option.strike * np.exp(-span / 2))
+        scatter = Scatter(1.5 * spot_bumps(option, model) * self.request.greeks, 0.45 * span)
+        policy = fit_in_model(middle, model, (), replace(self.settings, effort=2.0), scatter)
+        return [_struck(policy, option) for option, _ in contracts]
+
+
+def _struck(policy: Policy, option: Option) -> Policy:
+    """The same policy for another strike. Its inputs and hedges are relative to the strike already."""
+    old = policy.inputs.payoff
+    new = Payoff(option, old.weights, option.strike or old.unit)
+    return replace(policy, inputs=replace(policy.inputs, payoff=new), floors=policy.floors * [1.0, new.unit / old.unit])
+
+
+def _together(followers: list[Follower], settings: Settings, max_paths: int) -> list[Waiting]:
+    """Each follower's value on common paths, drawn until the last has reached the tolerance."""
+    first, noise = followers[0], settings.noise(Stream.PRICE)
+    budget = budget_of(first, max_paths)
+    fits = _TAPE_BYTES // (16 * REPLICATE * len(first.scheme.start) * len(first.scheme.discounts))
+    budget = replace(budget, chunk=min(budget.chunk, max(fits, 1)))
+    waits = [Waiting.before(follower) for follower in followers]
+    active, done, goal = list(range(len(followers))), 0, min(budget.least, budget.most)
+    while active:
+        sampler = partial(_shared_replicates, [followers[i] for i in active], noise)
+        part = sampling.draw(sampler, range(done, goal), budget.chunk, None, lambda _: None)
+        goals = {}
+        for i, own in zip(active, part.split(len(active)), strict=True):
+            waits[i] = waits[i].plus(own)
+            goals[i] = budget.next_goal(goal, waits[i].excess(settings.tolerance))
+        active = [i for i in active if goals[i] > goal]
+        done, goal = goal, min(max(min((goals[i] for i in active), default=0), goal * 5 // 4), budget.most)
+    return waits
+
+
+def _shared_replicates(followers: list[Follower], noise: Noise, numbers: range) -> np.ndarray:
+    first = followers[0]
+    ids = first.device.put(np.arange(numbers.start * REPLICATE, numbers.stop * REPLICATE))
+    tape = Tape(first.scheme, Draws(first.device, noise, ids), any(f.policy.hedges for f in followers))
+    played = [replace(f, scheme=Shared(f.scheme, tape, f.scheme.start[0] / first.scheme.start[0])) for f in followers]
+    return np.hstack([value_and_stops(follower, noise, range(len(numbers))) for follower in played])
