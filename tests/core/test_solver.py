@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import dense
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.testing import assert_allclose
 from problems import assert_follows, random_problem, related_datasets
 
 from regretopt import Summary, regret_optimal
+from regretopt.features.network import RandomNetwork
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -145,3 +147,11 @@ def test_bad_input_is_named(datasets, settings, message):
 def test_a_step_outside_the_run_is_refused(t):
     with pytest.raises(ValueError, match="from 0 to 3"):
         regret_optimal([GOOD], steps=3).iterate(t)
+
+
+def test_summaries_of_different_feature_maps_are_refused():
+    plain = Summary.from_arrays(*GOOD)
+    one, same, other = (replace(plain, features=RandomNetwork.draw(2, 3, seed=seed)) for seed in (0, 0, 1))
+    assert_allclose(regret_optimal([one, same, plain]).coef, regret_optimal([GOOD] * 3).coef)
+    with pytest.raises(ValueError, match=r"datasets\[0\] and datasets\[1\] \(Oslo\) were summarised with different"):
+        regret_optimal([one, replace(other, name="Oslo")])

@@ -110,7 +110,19 @@ def prepare(datasets: Iterable[Data], chosen: Iterable[int] | None = None) -> li
                 f"datasets[{index}] has (features, outputs) {prepared[-1].coef_shape} but datasets[{indices[0]}] has "
                 f"{prepared[0].coef_shape}; give every dataset the same features and outputs."
             )
+    _require_one_map({index: given[index] for index in indices})
     return prepared
+
+
+def _require_one_map(datasets: dict[int, Data]) -> None:
+    maps = {
+        data.features.fingerprint: f"datasets[{index}]" + (f" ({data.name})" if data.name else "")
+        for index, data in datasets.items()
+        if isinstance(data, Summary) and data.features is not None
+    }
+    if len(maps) > 1:
+        first, second, *_ = maps.values()
+        raise ValueError(f"{first} and {second} were summarised with different feature maps; use one map for all.")
 
 
 def _prepare(data: Data | Rows) -> Dataset:
