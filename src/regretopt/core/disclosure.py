@@ -29,8 +29,7 @@ def require_safe(summary: "Summary") -> None:
     if rows < (needed := rows_needed(p, inputs or p)):
         raise ValueError(
             f"This summary has {rows} rows and {p} features, so its rows could be recovered from it; it needs at least "
-            f"{needed} rows. At most {most_features(rows, inputs)} features would pass: use a smaller map or more rows, "
-            + _REMEDY
+            f"{needed} rows. At most {most_features(rows, inputs)} features would pass: use a smaller map, " + _REMEDY
         )
     if tallies is None:
         # Only a column of 0s and 1s has a variance of exactly μ(1 − μ).
@@ -40,7 +39,7 @@ def require_safe(summary: "Summary") -> None:
     else:
         members = tallies.min(axis=0) * (tallies.sum(axis=0) == rows)
     for column in np.flatnonzero((members > 0) & (members < SMALLEST_CATEGORY)):
-        labels = getattr(summary.features, "input_labels", None)
+        labels = getattr(getattr(summary.features, "columns", None), "labels", None)
         raise ValueError(
             f"A category of {repr(labels[column]) if labels else f'column {column}'} has {members[column]:.0f} of this "
             f"summary's rows, which it would give away; a category needs at least {SMALLEST_CATEGORY}. "

@@ -4,11 +4,14 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from regretopt.core.saveable import Saveable
+
+if TYPE_CHECKING:
+    from regretopt.features.columns import Columns
 
 
 class FeatureMap(Saveable, ABC):
@@ -17,6 +20,16 @@ class FeatureMap(Saveable, ABC):
     @abstractmethod
     def transform(self, X: Any) -> np.ndarray:
         """The features of each row of `X`."""
+
+    @property
+    def blocks(self) -> np.ndarray | None:
+        """The kind of each feature (p,), numbered as `core.auto_frame` describes; None where p is not known."""
+        return None
+
+    @property
+    def columns(self) -> "Columns | None":
+        """The encoding of a table's columns with which this map starts, if it has one."""
+        return None
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,6 +1,8 @@
 """The user's own code as a feature map."""
 
+import warnings
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,7 +41,7 @@ class FunctionMap(FeatureMap):
     def from_record(cls, record: dict[str, Any]) -> "FunctionMap":
         found = cls(**record)
         if found.answer is not None:
-            with np.errstate(all="ignore"):
+            with warnings.catch_warnings(action="ignore"):
                 answer = found._call(found.probe)
             slack = 1e-4 * np.abs(found.answer[np.isfinite(found.answer)]).max(initial=0.0)  # float32 networks
             if answer.shape != found.answer.shape or not np.allclose(answer, found.answer, 0, slack, equal_nan=True):
@@ -62,9 +64,10 @@ def as_feature_map(features: Any, X: Any = None, y: Any = None) -> FeatureMap:
     found = FunctionMap(features, name)
     if X is not None:
         # Code that takes only the user's kind of rows goes without a probe, since real rows would leak into files.
-        with suppress(Exception), np.errstate(all="ignore"):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
             probe = _made_up_rows(X)
-            return FunctionMap(features, name, probe, found._call(probe))
+            # In float32, two machines that round differently still agree on the fingerprint.
+            return FunctionMap(features, name, probe, found._call(probe).astype(np.float32))
     return found
 
 
@@ -76,8 +79,6 @@ def _made_up_rows(X: Any) -> Any:
 
 
 def _fitted(transformer: Any, X: Any, y: Any) -> Any:
-    from copy import deepcopy
-
     from sklearn.base import clone
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted

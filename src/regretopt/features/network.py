@@ -69,6 +69,10 @@ class RandomNetwork(FeatureMap):
         """The number of features, p."""
         return self.inputs * self.include_inputs + self.units + self.include_constant
 
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.repeat([0, 1, 0], [self.inputs * self.include_inputs, self.units, self.include_constant])
+
     def transform(self, X: Any) -> np.ndarray:
         X = as_rows(X, self.inputs)
         first = self.inputs * self.include_inputs

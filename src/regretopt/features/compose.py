@@ -1,0 +1,96 @@
+"""Maps that rescale features, and that join other maps."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from regretopt.features.base import FeatureMap, as_rows
+from regretopt.features.columns import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Scale(FeatureMap):
+    """(X − centre)·gain, with the columns then taken in `order` and clipped to ±`limit`, where those are given."""
+
+    centre: np.ndarray
+    gain: np.ndarray
+    order: np.ndarray | None = None
+    limit: float | None = None
+
+    @classmethod
+    def standard(cls, X: np.ndarray, weight: np.ndarray | None = None, coarse: bool = False) -> Self:
+        """Mean 0 and variance 1. `coarse` rounds the scale to a power of 2 and the centre to half of it, so that
+        neither records a row."""
+        centre = np.average(X - X[0], axis=0, weights=weight) + X[0]
+        spread = np.sqrt(np.average((X - centre) ** 2, axis=0, weights=weight))
+        # A column that is constant here may vary in later rows, and its size is the only hint of its unit.
+        spread = np.where(spread > 1e-14 * np.abs(centre), spread, np.where(centre == 0, 1.0, np.abs(centre)))
+        if coarse:
+            spread = 2.0 ** np.round(np.log2(spread))
+            centre = (np.floor(2 * centre / spread) + 0.5) * spread / 2
+        return cls(centre, 1 / spread)
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.zeros(len(self.centre if self.order is None else self.order), dtype=int)
+
+    def transform(self, X: Any) -> np.ndarray:
+        Z = as_rows(X, len(self.centre)) - self.centre
+        Z *= self.gain
+        Z = Z if self.order is None else Z[:, self.order]
+        return Z if self.limit is None else np.clip(Z, -self.limit, self.limit, out=Z)
+
+
+@dataclass(frozen=True, eq=False)
+class Projection(FeatureMap):
+    """X @ matrix."""
+
+    matrix: np.ndarray
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.zeros(self.matrix.shape[1], dtype=int)
+
+    def transform(self, X: Any) -> np.ndarray:
+        return as_rows(X, len(self.matrix)) @ self.matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(FeatureMap):
+    """Each of `steps` applied to the output of the one before."""
+
+    steps: tuple[FeatureMap, ...]
+
+    @property
+    def blocks(self) -> np.ndarray | None:
+        *earlier, last = self.steps
+        rescaled = bool(earlier) and isinstance(last, Scale) and last.order is None
+        return Chain(tuple(earlier)).blocks if rescaled else last.blocks
+
+    @property
+    def columns(self) -> Columns | None:
+        return self.steps[0].columns
+
+    def transform(self, X: Any) -> np.ndarray:
+        for step in self.steps:
+            X = step.transform(X)
+        return X
+
+
+@dataclass(frozen=True, eq=False)
+class Stack(FeatureMap):
+    """The features of each of `parts`, side by side. `kinds` numbers each part's block; by default it keeps its own."""
+
+    parts: tuple[FeatureMap, ...]
+    kinds: tuple[int, ...] | None = None
+
+    @property
+    def blocks(self) -> np.ndarray | None:
+        found = [blocks for part in self.parts if (blocks := part.blocks) is not None]
+        if len(found) < len(self.parts):
+            return None
+        return np.concatenate(found) if self.kinds is None else np.repeat(self.kinds, [len(each) for each in found])
+
+    def transform(self, X: Any) -> np.ndarray:
+        return np.hstack([part.transform(X) for part in self.parts])

@@ -1,0 +1,115 @@
+"""Finite-rank versions of the usual kernels. They expect inputs of comparable size."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import Any, Self
+
+import numpy as np
+
+from regretopt.features.base import FeatureMap, as_rows
+
+
+def median_distance(X: np.ndarray) -> float:
+    """The automatic bandwidth: the median distance between distinct rows, taken on at most 500 of them."""
+    sample = np.unique(X[:: 1 + len(X) // 500], axis=0)
+    squares = _squared_distances(sample, sample)[np.triu_indices(len(sample), 1)]
+    return (math.sqrt(np.median(squares)) if len(squares) else 0.0) or 1.0
+
+
+def _squared_distances(X: np.ndarray, points: np.ndarray) -> np.ndarray:
+    centre = points.mean(axis=0)
+    X, points = X - centre, points - centre
+    return np.maximum(np.vecdot(X, X)[:, None] - 2 * X @ points.T + np.vecdot(points, points), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Fourier(FeatureMap):
+    """Random Fourier features, √(2/units)·cos(X @ frequencies + phases), with frequencies (inputs, units)."""
+
+    frequencies: np.ndarray
+    phases: np.ndarray
+
+    @classmethod
+    def draw(cls, inputs: int, units: int, bandwidth: float | np.ndarray, seed: Any = 0) -> Self:
+        """Features for the kernel exp(−‖x − x′‖² / 2·bandwidth²). Each input may have its own bandwidth."""
+        rng = np.random.default_rng(seed)
+        return cls(rng.standard_normal((inputs, units)) / np.c_[bandwidth], rng.uniform(0, 2 * np.pi, units))
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.ones(len(self.phases), dtype=int)
+
+    def transform(self, X: Any) -> np.ndarray:
+        angles = as_rows(X, len(self.frequencies)) @ self.frequencies
+        angles += self.phases
+        return np.multiply(np.cos(angles, out=angles), math.sqrt(2 / len(self.phases)), out=angles)
+
+
+@dataclass(frozen=True, eq=False)
+class Nystroem(FeatureMap):
+    """The Gaussian kernel between a row and the `landmarks`, whitened. The landmarks are rows of the data."""
+
+    landmarks: np.ndarray
+    bandwidth: float
+    whitening: np.ndarray
+
+    @classmethod
+    def of(cls, X: np.ndarray, units: int, bandwidth: float | None = None, seed: Any = 0) -> Self:
+        rows = np.unique(X[np.random.default_rng(seed).permutation(len(X))[:units]], axis=0)
+        bandwidth = median_distance(X) if bandwidth is None else bandwidth
+        values, vectors = np.linalg.eigh(np.exp(_squared_distances(rows, rows) / (-2 * bandwidth**2)))
+        return cls(rows, bandwidth, (vectors / np.sqrt(values.clip(1e-10))) @ vectors.T)
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.ones(len(self.landmarks), dtype=int)
+
+    def transform(self, X: Any) -> np.ndarray:
+        squares = _squared_distances(as_rows(X, self.landmarks.shape[1]), self.landmarks)
+        return np.exp(squares / (-2 * self.bandwidth**2)) @ self.whitening
+
+
+@dataclass(frozen=True, eq=False)
+class Polynomial(FeatureMap):
+    """Every product of 1 to `degree` of the inputs, in the order of scikit-learn's `PolynomialFeatures`."""
+
+    inputs: int
+    degree: int = 2
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.repeat(range(self.degree), [math.comb(self.inputs + k, k + 1) for k in range(self.degree)])
+
+    def transform(self, X: Any) -> np.ndarray:
+        X = as_rows(X, self.inputs)
+        factors = (list(combinations_with_replacement(range(self.inputs), k + 1)) for k in range(self.degree))
+        return np.hstack([math.prod(X[:, column] for column in np.transpose(chosen)) for chosen in factors])
+
+
+@dataclass(frozen=True, eq=False)
+class Hinges(FeatureMap):
+    """|X[:, chosen[k]] − knots[k]|: with the inputs themselves, a linear spline in each."""
+
+    chosen: np.ndarray
+    knots: np.ndarray
+
+    @classmethod
+    def at_quantiles(cls, X: np.ndarray, inputs: np.ndarray, count: int, weight: np.ndarray | None = None) -> Self:
+        """Up to `count` knots inside the range of each of the `inputs`."""
+        # The levels are nudged off the simple fractions, where rounding would decide between two rows.
+        levels, chosen, knots = (np.arange(count) + 1) / (count + 1) + 1e-7, [], []
+        for column in inputs:
+            values = X[:, column]
+            for knot in np.unique(np.quantile(values, levels, weights=weight, method="inverted_cdf")):
+                if values.min() < knot < values.max():
+                    chosen.append(column)
+                    knots.append(knot)
+        return cls(np.array(chosen, dtype=np.int64), np.array(knots, dtype=np.float64))
+
+    @property
+    def blocks(self) -> np.ndarray:
+        return np.full(len(self.knots), 2)
+
+    def transform(self, X: Any) -> np.ndarray:
+        return np.abs(as_rows(X)[:, self.chosen] - self.knots)
