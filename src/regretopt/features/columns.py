@@ -39,7 +39,7 @@ class Columns(FeatureMap):
         levels: list[tuple[str, ...] | None] = []
         for position, (name, cells) in enumerate(frame.items()):
             is_label = name in categorical or position in categorical or cells.dtype.name == "category"
-            if not (is_label or (cells.dtype.kind == "O" and all(isinstance(v, str) for v in cells.dropna().unique()))):
+            if not (is_label or (cells.dtype.kind == "O" and all(isinstance(v, str) for v in cells.dropna()))):
                 levels.append(None)
                 continue
             codes, labels = label_codes(cells)

@@ -14,7 +14,7 @@ import pandas as pd
 from regretopt.features.columns import tidy
 
 _SAMPLE_ROWS = 1000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first: almost any bytes are valid Windows-1252
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,11 @@ def text_file(path: Path) -> Text:
         sample = next((block for block in blocks if not block.isascii()), b"")
     if sample.startswith(b"\xff\xfe"):
         sample += b"\0" * (len(sample) % 2)  # the block ended half way through a UTF-16 line end
-    best = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10.0).best()
-    if best is None:
+    matches = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=10.0)
+    if not matches:
         raise ValueError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV in UTF-8 or as xlsx.")
-    return Text(path, "utf_8_sig" if best.encoding == "utf_8" else best.encoding)
+    encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    return Text(path, "utf_8_sig" if encoding == "utf_8" else encoding)
 
 
 def workbook_sheet(path: Path, sheet: str | None) -> Text:
