@@ -5,9 +5,17 @@ import sys
 import typer
 
 from regretopt.cli.console import printable
+from regretopt.cli.fit import fit
+from regretopt.cli.map import publish_map
+from regretopt.cli.predict import predict
 from regretopt.cli.reproduce import reproduce
+from regretopt.cli.summarize import summarize
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(fit)
+app.command()(predict)
+app.command("map")(publish_map)
+app.command()(summarize)
 app.command()(reproduce)
 
 

@@ -15,8 +15,8 @@ from regretopt.core.summary import Summary
 
 _ROUNDS = 4
 _TEACHING_WORK = 5e8  # sources × features³ spent on the population; further sources get a local model only
-_FAMILY_PRIOR = np.array([0.5, 3.0, 2.0])  # alone, adapted, pooled
-_FAMILY_SHARPNESS = 0.2
+_FAMILY_PRIOR = np.array([1.0, 3.0, 2.0])  # alone, adapted, pooled
+_FAMILY_SHARPNESS = 0.12
 _CLEAR_SIGNAL = 0.1  # sources that explain less of their own variance than this have less to teach
 
 
@@ -123,7 +123,7 @@ def _trust(rows: Rows, frame: Frame, population: Population, local: np.ndarray) 
 def _metrics(rows: Rows, frame: Frame) -> list[tuple[np.ndarray, float]]:
     """The maps that the target alone chooses among, with their odds: every fixed feature, the inputs, or one input."""
     blocks = frame.blocks
-    usable = (blocks >= 0) & (np.append(0.0, frame.gain[:-1])[-len(blocks) :] > 0)
+    usable = blocks >= 0
     kinds = blocks.clip(0)
     even = usable / np.maximum(np.bincount(kinds, usable), 1)[kinds]
     even /= max(even.sum(), 1.0)

@@ -12,6 +12,7 @@ from regretopt.core.summary import Summary
 # Features come in blocks, numbered so: 0 for the inputs themselves, above 0 for other fixed features, and this for
 # those that were fitted to the sources' labels, which the target alone must do without.
 LEARNED = -1
+_FLAT = -2  # the intercept, and features that never vary
 
 # A spread below this share of a column's mean is what rounding leaves of a constant.
 _CONSTANT = 1e-14
@@ -77,7 +78,8 @@ class Frame:
         gain = np.divide(1.0, scale, out=np.zeros_like(scale), where=varies)
         if spreads[0, -1] > (_CONSTANT * means[0, -1]) ** 2:  # a source in other units must not swamp the target's y
             gain[-1] = 1 / np.sqrt(spreads[0, -1] + (0 if intercept else means[0, -1] ** 2))
-        return cls(centre, gain, np.append(LEARNED - 1, blocks) if intercept else blocks, intercept)
+        blocks = np.where(varies[:-1], blocks, _FLAT)
+        return cls(centre, gain, np.append(_FLAT, blocks) if intercept else blocks, intercept)
 
     def moments(self, summary: Summary, count: int | None = None) -> np.ndarray:
         """Σ ω z zᵀ, with the weights ω scaled to sum to the number of rows."""

@@ -53,6 +53,7 @@ def learn_population(
     # One more feature, the mean's own prediction, lets a source scale the whole of it up or down.
     blocks = np.unique(np.append(blocks, blocks.max() + 1), return_inverse=True)[1]
     share = 1 / np.bincount(blocks)[blocks]
+    share[: int(intercept)] = 1.0
     squares = moments[:, -1, -1]
     floor = max(1e-10, 1e-14 * counts.max() * q) * (1 + squares / counts)
     # The first guess ignores the sources' levels, which may differ by far more than their noise.

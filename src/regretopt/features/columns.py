@@ -16,13 +16,15 @@ MOST_LEVELS = 64
 @dataclass(frozen=True, eq=False)
 class Columns(FeatureMap):
     """Numbers pass through, and dates become days since 1970. A categorical column becomes one indicator for each of
-    its `levels`, and one more for every other value. `levels` holds None for a column that is not categorical.
+    its `levels`, and one more for every other value. `levels` holds None for a column that is not categorical, and
+    `dates` the positions of the dates.
 
     With `names`, a frame's columns are found by name; otherwise, and for arrays, by position.
     """
 
     names: tuple[str, ...] | None
     levels: tuple[tuple[str, ...] | None, ...]
+    dates: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, X: Any, categorical: Collection[str | int] = (), least: int = 2) -> Self:
@@ -48,7 +50,8 @@ class Columns(FeatureMap):
                 counts[label] += count
             common = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_LEVELS]
             levels.append(tuple(sorted(label for label in common if counts[label] >= least)))
-        return cls(names, tuple(levels))
+        dates = [k for k, (_, cells) in enumerate(frame.items()) if levels[k] is None and _holds_dates(cells)]
+        return cls(names, tuple(levels), tuple(dates))
 
     @property
     def columns(self) -> Self:
@@ -79,9 +82,9 @@ class Columns(FeatureMap):
         if frame.shape[1] != len(self.levels):
             raise ValueError(f"X has {frame.shape[1]} columns; this feature map needs {len(self.levels)}.")
         features, start = np.zeros((len(frame), len(self.blocks)), order="F"), 0
-        for (_, cells), levels in zip(frame.items(), self.levels, strict=True):
+        for position, ((_, cells), levels) in enumerate(zip(frame.items(), self.levels, strict=True)):
             if levels is None:
-                features[:, start] = finite_numbers(cells)
+                features[:, start] = finite_numbers(cells, position in self.dates)
             else:
                 codes, labels = label_codes(cells)
                 slots = {level: slot for slot, level in enumerate(levels)}
@@ -114,13 +117,19 @@ def label_codes(cells: Any) -> tuple[np.ndarray, list[str]]:
     return np.where(codes < 0, len(labels), codes), [*labels, ""]
 
 
-def finite_numbers(cells: Any) -> np.ndarray:
-    """A pandas column as finite floats, or an error that names the first cell that is not one."""
+def _holds_dates(cells: Any) -> bool:
+    return cells.dtype.kind in "MO" and any(hasattr(cell, "isoformat") for cell in cells.head(100).dropna())
+
+
+def finite_numbers(cells: Any, dated: bool = False) -> np.ndarray:
+    """A pandas column of numbers, or of dates, as finite floats; or an error that names the first cell that is not."""
     import pandas as pd
 
-    dated = cells.dtype.kind == "O" and any(hasattr(cell, "isoformat") for cell in cells.dropna().head(3))
-    if dated or cells.dtype.kind == "M":
-        values = (pd.to_datetime(cells, errors="coerce", utc=True) - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    if dated != _holds_dates(cells):
+        values = pd.Series(np.nan, cells.index)
+    elif dated:
+        times = pd.to_datetime(cells, errors="coerce", utc=True, format="ISO8601")
+        values = (times - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
     elif cells.dtype.kind == "m":
         values = cells / pd.Timedelta(days=1)
     else:
@@ -131,7 +140,7 @@ def finite_numbers(cells: Any) -> np.ndarray:
         row = int(np.argmin(np.isfinite(numbers)))
         found = "empty or NaN" if pd.isna(cells.iloc[row]) else repr(str(cells.iloc[row]))
         raise ValueError(
-            f"Column {cells.name!r}, row {cells.index[row]} is {found}, where a {'date' if dated else 'finite number'} "
+            f"Column {cells.name!r}, row {cells.index[row]} is {found}, where a {'date like 2024-01-31' if dated else 'finite number'} "
             "is needed; correct the cell or delete the row."
         )
     return numbers

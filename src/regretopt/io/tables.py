@@ -52,12 +52,17 @@ class Table:
             raise ValueError(f"{role} {name!r} is not a column of {self.path}; its columns are {listed}.")
         return found[0]
 
-    def batches(self, columns: list[str] | None = None, text: Collection[str] = ()) -> Iterator[pd.DataFrame]:
-        """The rows of `columns` (all by default) in batches, less empty rows. Those in `text` are read as labels."""
+    def batches(
+        self, columns: list[str] | None = None, text: Collection[str] = (), numbers: Collection[str] = ()
+    ) -> Iterator[pd.DataFrame]:
+        """The rows of `columns` (all by default) in batches, less empty rows.
+
+        Columns in `text` are read as labels, and those in `numbers` as numbers, whatever they look like.
+        """
         columns = self.names if columns is None else columns
         rows = max(256, BATCH_CELLS // len(self.names))
         found = False
-        for batch in (self._parquet_batches if self._parquet else self._text_batches)(columns, text, rows):
+        for batch in (self._parquet_batches if self._parquet else self._text_batches)(columns, text, numbers, rows):
             found = True
             yield batch
         if not found:
@@ -75,7 +80,9 @@ class Table:
                 )
         return max(".,", key=proven.count)
 
-    def _parquet_batches(self, columns: list[str], text: Collection[str], rows: int) -> Iterator[pd.DataFrame]:
+    def _parquet_batches(
+        self, columns: list[str], text: Collection[str], numbers: Collection[str], rows: int
+    ) -> Iterator[pd.DataFrame]:
         first = 1
         for stored in _parquet_file(self.path).iter_batches(rows, columns=[self._stored[name] for name in columns]):
             batch = stored.to_pandas(ignore_metadata=True, date_as_object=False).set_axis(columns, axis=1)
@@ -84,14 +91,17 @@ class Table:
                 if name not in text and str(field.type).startswith(("decimal", "bool")):
                     batch[name] = batch[name].astype(float)
                 elif name in text or batch[name].dtype.kind not in "iufM":
-                    batch[name] = as_text(batch[name])
+                    batch[name] = as_numbers(as_text(batch[name])) if name in numbers else as_text(batch[name])
             if len(batch):
                 yield batch
 
-    def _text_batches(self, columns: list[str], text: Collection[str], rows: int) -> Iterator[pd.DataFrame]:
+    def _text_batches(
+        self, columns: list[str], text: Collection[str], numbers: Collection[str], rows: int
+    ) -> Iterator[pd.DataFrame]:
         layout = self._layout
         kinds = {i: Column("text") if name in text else self._columns[i] for i, name in layout.names.items()}
         position = {name: index for index, name in layout.names.items()}
+        kinds |= {position[name]: Column("number") for name in numbers if kinds[position[name]].kind == "text"}
         for raw in self._checked(self._parsed(kinds, rows)):
             yield pd.DataFrame({name: self._convert(raw[position[name]], kinds[position[name]]) for name in columns})
 

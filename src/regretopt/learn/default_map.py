@@ -1,7 +1,7 @@
 """The feature map that the estimator builds for itself from a name and the rows."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -39,6 +39,11 @@ def build_map(
     require_within_limits(len(columns.blocks) + (units or 0), 1 + len(batch.names))
     inputs = columns.transform(batch.X)
     scale = standardiser(inputs, batch.y, batch.weight)
+    # A column that is constant so far enters only linearly: it changes no prediction until later rows vary in it.
+    order = np.asarray(scale.order)
+    varies = np.ptp(scale.transform(inputs), axis=0) > 1e-6
+    varies |= not varies.any()
+    scale, constant = replace(scale, order=order[varies]), replace(scale, order=order[~varies])
     Z = scale.transform(inputs)
     with single_blas_thread():
         built = (
@@ -46,7 +51,8 @@ def build_map(
             if name in ("auto", "trees")
             else Built(fixed_map(name, Z, units or 200, seed))
         )
-    features, held_out = Chain((columns, scale, built.features)), built.held_out
+    steps = (scale, built.features) if varies.all() else (Stack((Chain((scale, built.features)), constant)),)
+    features, held_out = Chain((columns, *steps)), built.held_out
     if not intercept:
         features = through_origin(features, inputs.shape[1])
         if held_out is not None:

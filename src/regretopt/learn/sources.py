@@ -107,7 +107,7 @@ def _load(path: str, user_features: Any) -> Any:
 
 
 def _as_source(source: Any, label: str) -> Source:
-    if isinstance(source, Summary):
+    if isinstance(source, Summary | Pretrained):
         return source
     if not hasattr(source, "coef_") or hasattr(source, "classes_"):
         raise ValueError(

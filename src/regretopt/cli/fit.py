@@ -1,0 +1,94 @@
+"""`regretopt fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from regretopt.cli import table_options as shared
+from regretopt.cli.cluster import Scheduler, executor_for
+from regretopt.cli.console import printable
+
+
+def _setting(symbol: str) -> Any:
+    return typer.Option(help=f"The paper's {symbol}.", rich_help_panel="The paper's method, in place of the default")
+
+
+def fit(
+    data: shared.Data,
+    y: shared.Labels,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="Where to save the model.")],
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column that names each row's dataset.")
+    ] = None,
+    target: Annotated[str | None, typer.Option(metavar="LABEL", help="The group to predict for.")] = None,
+    source: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A saved summary or model, or a folder of them. Repeat.")
+    ] = None,
+    feature_map: Annotated[
+        Path | None, typer.Option("--map", metavar="FILE", help="A saved feature map to use.")
+    ] = None,
+    features: Annotated[
+        str, typer.Option(metavar="NAME", help="auto, linear, relu, tanh, fourier, nystroem, polynomial or trees.")
+    ] = "auto",
+    weight: shared.Weight = None,
+    drop: shared.Drop = None,
+    categorical: shared.Categorical = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the report, as PNG, SVG or PDF.")] = None,
+    seed: shared.Seed = 0,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    scheduler: Scheduler = None,
+    eta: Annotated[float | None, _setting("eta")] = None,
+    kappa: Annotated[float | None, _setting("kappa")] = None,
+    lam: Annotated[float | None, _setting("lambda")] = None,
+    beta: Annotated[float | None, _setting("beta")] = None,
+    steps: Annotated[int | None, _setting("T")] = None,
+) -> None:
+    """Learn a model for one group of a table, helped by the other groups and by saved summaries."""
+    if (group is None) != (target is None):
+        raise ValueError("--group and --target go together; give both, or neither if every row is the target's.")
+    if feature_map is not None and features != "auto":
+        raise ValueError(f"--features is {features}, but --map gives the features; leave one out.")
+    files = [file for given in source or () for file in _files(given)]
+    shared.require_new(out, data, feature_map, *files)
+    shared.require_new(plot, data, out)
+
+    from regretopt.features.columns import tidy
+    from regretopt.io.atomic import atomic_write
+    from regretopt.io.table_rows import TableRows
+    from regretopt.io.tables import Table
+    from regretopt.learn.estimator import TransferRegressor
+    from regretopt.learn.sources import gather_sources
+
+    table, sources = Table(data, decimal, sheet), gather_sources(files)
+    given = None if feature_map is None else shared.load_map(feature_map)
+    frozen = given or next((each.features for each in sources.values() if each.features is not None), None)
+    rows = TableRows.of(table, frozen and frozen.columns, y, weight, group, drop or (), categorical or ())
+    model = TransferRegressor(
+        None if target is None else tidy(target),
+        features=given or features,
+        sources=sources,
+        eta=eta,
+        kappa=kappa,
+        lam=lam,
+        beta=beta,
+        steps=steps,
+        random_state=seed,
+    )
+    with executor_for(scheduler) as executor:
+        model.fit_batches(rows.batches, executor)
+    model.save(out)
+    report = model.report()
+    print(printable(f"{report}\nSaved {out}"))
+    if plot is not None:
+        with atomic_write(plot) as temporary:
+            report.plot().savefig(temporary, dpi=150, format=plot.suffix[1:] or "png")
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not (found := sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))):
+        raise ValueError(f"--source is {path}, an empty folder; put the summaries in it.")
+    return found

@@ -1,0 +1,42 @@
+"""`regretopt summarize`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from regretopt.cli import table_options as shared
+from regretopt.cli.cluster import Scheduler, executor_for
+from regretopt.cli.console import printable
+
+
+def summarize(
+    data: shared.Data,
+    y: shared.Labels,
+    feature_map: Annotated[
+        Path, typer.Option("--map", metavar="FILE", help="The map that the target's site published.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Where to save the summary.")],
+    name: Annotated[
+        str | None, typer.Option(help="What reports call this source. By default, its file's name.")
+    ] = None,
+    weight: shared.Weight = None,
+    drop: shared.Drop = None,
+    allow_small: Annotated[bool, typer.Option("--allow-small", help="Save even if rows could be recovered.")] = False,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Reduce a table of any length to one small file, which `regretopt fit --source` can learn from."""
+    shared.require_new(out, data, feature_map)
+
+    from regretopt.io.table_rows import TableRows
+    from regretopt.io.tables import Table
+    from regretopt.learn import streaming
+
+    features = shared.load_map(feature_map)
+    rows = TableRows.of(Table(data, decimal, sheet), features.columns, y, weight, drop=drop or ())
+    with executor_for(scheduler) as executor:
+        summary = streaming.summarize(rows.batches(), features=features, name=name, executor=executor)
+    summary.save(out, allow_small=allow_small)
+    print(printable(f"Saved {out}: {summary.rows:,} rows, {len(summary.mean)} features, map {features.fingerprint}"))
