@@ -23,6 +23,7 @@ _HOMES = {
     "fit_policy": "pricing.fitting",
     "price": "pricing.pricer",
     "price_book": "pricing.book",
+    "read_paths": "io.path_files",
     "simulate": "pricing.paths",
 }
 

@@ -8,6 +8,7 @@ from regretopt.cli.console import printable
 from regretopt.cli.fit import fit
 from regretopt.cli.map import publish_map
 from regretopt.cli.predict import predict
+from regretopt.cli.price import price
 from regretopt.cli.reproduce import reproduce
 from regretopt.cli.summarize import summarize
 
@@ -16,6 +17,7 @@ app.command()(fit)
 app.command()(predict)
 app.command("map")(publish_map)
 app.command()(summarize)
+app.command()(price)
 app.command()(reproduce)
 
 

@@ -4,24 +4,23 @@ import numpy as np
 
 from regretopt.pricing.forward import SLACK, may_stop
 from regretopt.pricing.induction import Adviser
-from regretopt.pricing.inputs import Inputs
 from regretopt.pricing.kernels.device import CPU
 from regretopt.pricing.policy import Policy
+from regretopt.pricing.problem import Problem
 from regretopt.pricing.regression import Rows
-from regretopt.pricing.schedule import Schedule, closest
+from regretopt.pricing.schedule import closest
 
 ADVICE_ROWS = 2048
 _JITTER = 0.5  # of the prices' spread across paths
 
 
-def adviser(
-    source: Policy, name: str, inputs: Inputs, schedule: Schedule, floors: np.ndarray, states: np.ndarray, seed: int
-) -> Adviser:
-    """Rows that `source` labels: states near the target's own (dates, rows, paths), with its gain from waiting.
+def adviser(source: Policy, name: str, problem: Problem) -> Adviser:
+    """Rows that `source` labels: states near the target's own, with its gain from waiting.
 
     It is asked at the same moneyness and the nearest time to maturity. So it may have another strike, other dates,
     other inputs and other features than the new policy.
     """
+    inputs, schedule, floors, states = problem.inputs, problem.schedule, problem.floors, problem.first_paths(1024)
     payoff, theirs = inputs.payoff, source.inputs.payoff
     if theirs.assets != payoff.assets or source.inputs.raw or inputs.raw:
         raise ValueError(
@@ -35,7 +34,7 @@ def adviser(
         if not len(known):
             return nothing
         at = known[closest(source.times[-1] - schedule.times[-1] + schedule.times[date], source.times[known])]
-        rule, rng = source.rules[at], np.random.default_rng([seed, date])
+        rule, rng = source.rules[at], np.random.default_rng([problem.settings.seed, date])
         assert rule is not None
         state = states[date].take(np.arange(ADVICE_ROWS) % states.shape[2], axis=1)
         prices = state[:assets]

@@ -10,19 +10,20 @@ from dataclasses import replace
 import numpy as np
 
 from regretopt.pricing import rates
-from regretopt.pricing.fitting import Settings
 from regretopt.pricing.kernels import payoffs
 from regretopt.pricing.kernels.random import REPLICATE, Stream
 from regretopt.pricing.lower import LEAST_REPLICATES, Waiting, follower_in, wanted_error
 from regretopt.pricing.models.custom import Model
 from regretopt.pricing.models.market import Market
 from regretopt.pricing.policy import Policy
+from regretopt.pricing.settings import Settings
 
 PILOT_DATES = 24
+PILOT_PATHS = 4096
 LEAST_DATES = 50
 MOST_DATES = 4096
 _SHARE = 0.25  # of the tolerance, that the dates may lose
-_PILOT_PATHS = LEAST_REPLICATES * REPLICATE
+_PRICING_PATHS = LEAST_REPLICATES * REPLICATE
 
 
 def carry(policy: Policy, model: Model, price: float) -> float:
@@ -43,14 +44,14 @@ def carry(policy: Policy, model: Model, price: float) -> float:
 
 def dates_needed(pilot: Policy, model: Model, settings: Settings) -> int:
     """From a policy on few dates, the number that keeps the loss within its share of the tolerance."""
-    waiting = Waiting.sampled(follower_in(model, pilot, settings), settings, _PILOT_PATHS, Stream.PILOT)
+    waiting = Waiting.sampled(follower_in(model, pilot, settings), settings, _PRICING_PATHS, Stream.PILOT)
     value = waiting.estimate
     affordable = _SHARE * wanted_error(pilot, value.price, settings.tolerance)
     dates = 0.25 * carry(pilot, model, value.price) * pilot.times[-1] * waiting.chances[:-1].sum() / affordable
     if not (isinstance(model, Market) and pilot.inputs.payoff.smooth):
         # The carry is only a guess here, so also measure what a quarter of the dates lose: three times as much again.
         thinned = replace(pilot, rules=[None if date % 4 else rule for date, rule in enumerate(pilot.rules)])
-        fewer = Waiting.sampled(follower_in(model, thinned, settings), settings, _PILOT_PATHS, Stream.PILOT).estimate
+        fewer = Waiting.sampled(follower_in(model, thinned, settings), settings, _PRICING_PATHS, Stream.PILOT).estimate
         dates = max(dates, pilot.schedule.last * (value.price - fewer.price - value.std_error) / (3.0 * affordable))
     return max(math.ceil(dates), LEAST_DATES)
 

@@ -13,9 +13,9 @@ from functools import partial
 import numpy as np
 
 from regretopt.core.parallel import ordered_map, single_blas_thread
-from regretopt.core.progress import Progress, silent
+from regretopt.core.progress import Progress, progress_bar
 from regretopt.pricing import checks, sampling
-from regretopt.pricing.fitting import Settings
+from regretopt.pricing.fitting import fit
 from regretopt.pricing.forward import Follower
 from regretopt.pricing.greeks import spot_bumps
 from regretopt.pricing.kernels.device import get_device
@@ -27,8 +27,9 @@ from regretopt.pricing.models.shared import Shared, Tape
 from regretopt.pricing.option import Option
 from regretopt.pricing.payoff import Payoff
 from regretopt.pricing.policy import Policy
-from regretopt.pricing.pricer import Request, fit_in_model
+from regretopt.pricing.pricer import Request
 from regretopt.pricing.result import PriceResult
+from regretopt.pricing.settings import Settings
 from regretopt.pricing.trail import Scatter
 
 Contract = tuple[Option, Model]
@@ -50,7 +51,7 @@ def price_book(
     max_paths: int = MAX_PATHS,
     device: str = "cpu",
     executor: Executor | None = None,
-    progress: Progress = silent,
+    progress: Progress | None = None,
 ) -> list[Outcome]:
     """Price each (option, model) as `price` would. One that cannot be priced gives its ValueError, in its place.
 
@@ -60,12 +61,12 @@ def price_book(
     work = _Work(settings, Request(upper_bound, greeks, max_paths), transfer, share_paths)
     groups = list(_groups(contracts))
     tasks, outcomes = ([contracts[i] for i in group] for group in groups), dict[int, Outcome]()
-    with single_blas_thread():
+    with progress_bar() as bar, single_blas_thread():
         # A few groups leave cores idle, and do better in turn, each with its paths spread over the cores.
         done = map(work, tasks) if executor is None and len(groups) < 8 else ordered_map(work, tasks, executor)
         for group, found in zip(groups, done, strict=True):
             outcomes.update(zip(group, found, strict=True))
-            progress("Pricing the book", len(outcomes) / len(contracts))
+            (progress or bar)("Pricing the book", len(outcomes) / len(contracts))
     return [outcomes[i] for i in range(len(contracts))]
 
 
@@ -132,13 +133,13 @@ class _Work:
 
     def _policies(self, contracts: list[Contract]) -> list[Policy]:
         if not self.transfer or len(contracts) == 1:
-            return [fit_in_model(*each, (), self.settings, self.request.scatter(*each)) for each in contracts]
+            return [fit(*each, (), self.settings, self.request.scatter(*each)) for each in contracts]
         option, model = contracts[0]
         assert isinstance(model, Market) and option.strike
         span = _moneyness(contracts[-1]) - _moneyness(contracts[0])
         middle = replace(option, strike=option.strike * np.exp(-span / 2))
         scatter = Scatter(1.5 * spot_bumps(option, model) * self.request.greeks, 0.45 * span)
-        policy = fit_in_model(middle, model, (), replace(self.settings, effort=2.0), scatter)
+        policy = fit(middle, model, (), replace(self.settings, effort=2.0), scatter)
         return [_struck(policy, option) for option, _ in contracts]
 
 

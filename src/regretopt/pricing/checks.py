@@ -42,6 +42,11 @@ def count(name: str, value: Any, low: int = 1, high: int | None = None) -> int:
     return int(value)
 
 
+def instance(name: str, value: Any, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise ValueError(f"{name} is {brief(value)}; give a regretopt.{kind.__name__}.")
+
+
 def increasing(name: str, value: Any) -> np.ndarray:
     """A list of times in years, from today on."""
     times = numbers(name, value, low=0.0)

@@ -41,8 +41,7 @@ def _follow(follower: Follower, decide_first: bool, paths: range) -> tuple[np.nd
 
 
 def _check(policy: Policy, paths: Paths) -> None:
-    if not isinstance(paths, Paths):
-        raise ValueError(f"paths is {checks.brief(paths)}; give regretopt.Paths, from `simulate` or your own arrays.")
+    checks.instance("paths", paths, Paths)
     assets, states = policy.inputs.payoff.assets, 0 if paths.state is None else paths.state.shape[2]
     if paths.assets != assets:
         raise ValueError(f"the paths have {paths.assets} assets and the policy {assets}; they must match.")

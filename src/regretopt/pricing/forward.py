@@ -38,13 +38,15 @@ def narrow(device: Device, policy: Policy, date: int, view: View, level: Array, 
 class Chunk:
     """Paths in flight. Stopped ones are dropped from time to time; `slots` says where each one's result belongs."""
 
-    def __init__(self, device: Device, noise: Noise, paths: range, group: int = 1, stride: int = 1) -> None:
-        n = len(paths)
+    def __init__(self, device: Device, noise: Noise, paths: range, offsets: np.ndarray | None = None) -> None:
+        """With `offsets`, it holds the range of paths once for each, shifted by it."""
+        firsts = paths.start + (np.zeros(1, np.int64) if offsets is None else offsets)
+        n = len(paths) * len(firsts)
         self.device, self.draws = device, Draws(device, noise, device.empty(n, np.int64))
         self.slots, self.alive, self.left = device.empty(n, np.int64), device.empty(n, np.bool_), n
         self.values, self.dates = device.zeros(n), device.empty(n, np.int32)
         arrays = self.draws.ids, self.slots, self.alive, self.dates
-        device.run(stopping.begin, n, paths.start, group, stride, NEVER, *arrays)
+        device.run(stopping.begin, n, firsts, len(paths), NEVER, *arrays)
         self.everyone = self.slots
 
     def compacted(self, state: Array) -> Array:

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from regretopt.pricing.fitting import Settings
 from regretopt.pricing.forward import Follower
 from regretopt.pricing.kernels.random import Noise, Stream
 from regretopt.pricing.lower import budget_of, control_mean, follower_in, replicates, wanted_error
@@ -22,6 +21,7 @@ from regretopt.pricing.payoff import Payoff
 from regretopt.pricing.result import PriceResult
 from regretopt.pricing.sampling import Tally, sample
 from regretopt.pricing.schedule import Schedule
+from regretopt.pricing.settings import Settings
 
 # The relative error wanted, in tolerances. At 2e-4 that is 0.2% for first derivatives and 0.6% for gamma.
 _LOOSENESS = {"delta": 10.0, "gamma": 30.0, "vega": 10.0, "rho": 10.0}

@@ -1,6 +1,6 @@
 """The backward induction of least-squares Monte Carlo, over a target and its sources."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from regretopt.features.network import RandomNetwork
 from regretopt.pricing.hedging import fit_hedge
 from regretopt.pricing.kernels.device import CPU
-from regretopt.pricing.regression import Regression, Rows
+from regretopt.pricing.regression import Regression, Rows, UsersRegression
 from regretopt.pricing.rule import Rule
 from regretopt.pricing.trail import Trail
 
@@ -37,7 +37,7 @@ class Ledger:
             return x, self.flows.copy()
         return x, (self.flows[at] / trail.discounts[date] - trail.edge[date, at]) / (1.0 + trail.payoff[date, at])
 
-    def exercise(self, date: int, rule: Rule, regression: Regression) -> None:
+    def exercise(self, date: int, rule: Rule, regression: Regression | UsersRegression) -> None:
         """Stop, among the rows last handed out, those that the rule says to."""
         trail, discount = self.trail, self.trail.discounts[date]
         if len(self._at):
@@ -56,7 +56,10 @@ class Induced:
 
 
 def induce(
-    datasets: list[Ledger | Adviser], decide: np.ndarray, regression: Regression, report: Callable[[float], None]
+    datasets: Sequence[Ledger | Adviser],
+    decide: np.ndarray,
+    regression: Regression | UsersRegression,
+    report: Callable[[float], None],
 ) -> Induced:
     """From the last wait back to today, fit one rule at each date marked in `decide`, and apply it to every dataset."""
     ledgers, waits = [data for data in datasets if isinstance(data, Ledger)], len(decide) - 1
@@ -69,8 +72,8 @@ def induce(
             rows = [data.rows(date, regression.raw) if isinstance(data, Ledger) else data(date) for data in datasets]
             rule, weights[date] = regression.fit(rows)
             rules[date] = rule
-            for ledger in ledgers if rule else ():
-                assert rule is not None
-                ledger.exercise(date, rule, regression)
+            if rule is not None:
+                for ledger in ledgers:
+                    ledger.exercise(date, rule, regression)
         report(1.0 - date / waits)
     return Induced(rules, weights)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from regretopt.core.saveable import Saveable
-from regretopt.pricing import rates
 from regretopt.pricing.european import European
 from regretopt.pricing.kernels import payoffs, rows, stopping
 from regretopt.pricing.kernels.device import Array, Device
@@ -60,11 +59,11 @@ class Inputs(Saveable):
         states: int,
         variance: bool,
         european: European | None,
-        times: np.ndarray,
+        sketch: np.ndarray | None,
     ) -> "Inputs":
         """The default inputs, for paths with `states` further variables from `model`, if that is known."""
         assets = payoff.assets
-        extreme = assets > 1 and payoff.kind in (payoffs.HIGHEST, payoffs.LOWEST)
+        extreme = payoff.extreme
         rankings: tuple[tuple[int, int], ...] = ()
         if extreme:
             rankings = ((0 if payoff.kind == payoffs.HIGHEST else -1, min(assets, _RANKS)),)
@@ -88,9 +87,8 @@ class Inputs(Saveable):
             state_mix, roots = np.eye(states), min(assets, states)
         else:
             state_mix, roots = np.kron(np.eye(states // assets), shares)[: 0 if extreme else None], 1
-        sketch = None
-        if european is None and isinstance(model, Market) and not payoff.custom and payoff.unit == payoff.strike:
-            sketch = _sketch(model, times, 1.0 if extreme else model.links.variance(shares))
+        if payoff.custom or payoff.unit != payoff.strike:  # there is no strike to be in or out of the money by
+            sketch = None
         return cls(payoff, states, rankings, traits, price_mix, state_mix, roots * variance, european, sketch)
 
     @classmethod
@@ -193,14 +191,6 @@ class Instruments(Saveable):
                 at += count
         _mix(device, self.mix, surprise, 0, out, at)
         return out
-
-
-def _sketch(model: Market, times: np.ndarray, diversified: float) -> np.ndarray:
-    """By date, the terms that `stopping.sketch` takes. A basket's variance is `diversified` times its assets'."""
-    left, factors = times[-1] - times, rates.discounts(model.rate, times)
-    growth = factors / factors[-1] * np.exp(-left * model.each("dividend_yield").mean())
-    settled, passing = model.variance_ahead(left)
-    return np.c_[growth, diversified * settled + 1e-12, diversified * passing]
 
 
 def _tilts(weights: np.ndarray, traits: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from regretopt.pricing.european import European
-from regretopt.pricing.fitting import Settings
 from regretopt.pricing.forward import NEVER, Chunk, Follower
 from regretopt.pricing.kernels.random import REPLICATE, Noise, Stream
 from regretopt.pricing.models.custom import Model, scheme_of
@@ -14,6 +13,7 @@ from regretopt.pricing.models.memory import remembering
 from regretopt.pricing.policy import Policy
 from regretopt.pricing.result import Estimate, PriceResult, conclude
 from regretopt.pricing.sampling import Budget, Tally, sample
+from regretopt.pricing.settings import Settings
 
 LEAST_REPLICATES = 32  # with fewer, the standard error is itself too uncertain
 MAX_PATHS = 2**28

@@ -38,3 +38,7 @@ class Method:
         checks.count("memory", self.memory, 0, 64)
         if self.raw and self.memory:
             raise ValueError("raw inputs have no memory; set raw=False or memory=0.")
+
+    @property
+    def controlled(self) -> bool:
+        return self.controls and not self.raw

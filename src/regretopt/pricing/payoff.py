@@ -61,6 +61,10 @@ class Payoff(Saveable):
         return callable(self.option.payoff)
 
     @property
+    def extreme(self) -> bool:
+        return self.assets > 1 and self.kind in (payoffs.HIGHEST, payoffs.LOWEST)
+
+    @property
     def smooth(self) -> bool:
         """Whether the payoff is known to have no concave kink, as a call on the minimum has where prices meet."""
         worst = payoffs.LOWEST if self.sign > 0 else payoffs.HIGHEST

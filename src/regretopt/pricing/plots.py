@@ -9,17 +9,18 @@ from regretopt.pricing.policy import Policy
 _POINTS = 300
 
 
-def _axes(ax: Any) -> Any:
+def panels(count: int) -> Any:
+    """Axes side by side in a new figure."""
     try:
         import matplotlib.pyplot as plt
     except ImportError:
-        raise ImportError("plots need matplotlib; install it with `pip install matplotlib`.") from None
-    return plt.subplots(figsize=(7, 4.2), layout="constrained")[1] if ax is None else ax
+        raise ImportError("plots need matplotlib; install regretopt with its `plot` extra.") from None
+    return plt.subplots(1, count, figsize=(6.5 * count, 4.2), layout="constrained", squeeze=False)[1][0]
 
 
 def plot_exercise_region(policy: Policy, time: float | None, others: float | None, ax: Any) -> Any:
     payoff, dates = policy.inputs.payoff, policy.times[policy.schedule.exercisable]
-    ax, prices = _axes(ax), payoff.unit * np.linspace(0.4, 2.0, _POINTS)
+    ax, prices = ax or panels(1)[0], payoff.unit * np.linspace(0.4, 2.0, _POINTS)
     style = {"cmap": "Blues", "vmin": 0.0, "vmax": 1.6, "shading": "nearest"}
     if payoff.assets == 1:
         dates = dates[dates > 0] if dates[-1] > 0 else dates
@@ -36,7 +37,7 @@ def plot_exercise_region(policy: Policy, time: float | None, others: float | Non
 
 
 def plot_weights(policy: Policy, ax: Any) -> Any:
-    ax, table = _axes(ax), policy.weight_table()
+    ax, table = ax or panels(1)[0], policy.weight_table()
     if table.empty:
         raise ValueError("the policy had no regression at any date, so there are no weights to plot.")
     places = np.arange(len(policy.datasets))

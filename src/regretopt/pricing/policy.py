@@ -1,7 +1,7 @@
 """A fitted exercise policy."""
 
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,9 @@ class Hedges(Saveable):
     instruments: Instruments
     features: FeatureMap
     rules: list[Rule]
+
+    def times(self, factor: float) -> "Hedges":
+        return replace(self, rules=[replace(rule, coef=rule.coef * factor) for rule in self.rules])
 
 
 @dataclass(frozen=True, eq=False, repr=False)

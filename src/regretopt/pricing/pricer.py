@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from regretopt.core.parallel import single_blas_thread
-from regretopt.core.progress import Progress, progress_bar, silent
+from regretopt.core.progress import Progress, progress_bar
 from regretopt.pricing import american, checks
-from regretopt.pricing.fitting import Settings, Sources, fit
+from regretopt.pricing.fitting import Sources, fit
 from regretopt.pricing.forward import Follower
 from regretopt.pricing.greeks import spot_bumps, with_greeks
 from regretopt.pricing.kernels.device import get_device
@@ -16,8 +16,8 @@ from regretopt.pricing.method import Method
 from regretopt.pricing.models.custom import Model
 from regretopt.pricing.option import Option
 from regretopt.pricing.paths import Paths
-from regretopt.pricing.policy import Policy
 from regretopt.pricing.result import PriceResult
+from regretopt.pricing.settings import Settings
 from regretopt.pricing.trail import Scatter
 from regretopt.pricing.upper import with_upper_bound
 
@@ -56,13 +56,12 @@ def price(
     """
     if isinstance(model, Paths):
         raise ValueError("model is a set of Paths; use fit_policy(option, some).evaluate(others) to price on paths.")
-    if not isinstance(option, Option):
-        raise ValueError(f"option is {checks.brief(option)}; give a regretopt.Option as the first argument.")
+    checks.instance("option", option, Option)
     request = Request(upper_bound, greeks, max_paths)
     with progress_bar() as bar, single_blas_thread():
         where = get_device(device), executor, progress or bar
         settings = Settings(tolerance, seed, method or Method(), training_paths, source_paths, *where)
-        policy = fit_in_model(option, model, sources, settings, request.scatter(option, model))
+        policy = fit(option, model, sources, settings, request.scatter(option, model))
         return request.answer(follower_in(model, policy, settings), model, settings)
 
 
@@ -89,18 +88,3 @@ class Request:
             allowance = american.allowance(policy, model, result.price) if policy.option.american else 0.0
             result = with_upper_bound(result, waiting.estimate, follower, settings, self.max_paths, allowance)
         return with_greeks(result, follower, model, settings, self.max_paths) if self.greeks else result
-
-
-def fit_in_model(
-    option: Option, model: Model, sources: Sources, settings: Settings, scatter: Scatter | None = None
-) -> Policy:
-    """Fit a policy, first finding how many dates an American option needs."""
-    if not option.american:
-        return fit(option, model, sources, settings, scatter=scatter)
-    pilot = fit(option, model, (), replace(settings, training_paths=4096, progress=silent), american.PILOT_DATES)
-    needed = american.dates_needed(pilot, model, settings)
-    policy = fit(option, model, sources, settings, min(needed, american.MOST_DATES), scatter)
-    if needed <= american.MOST_DATES:
-        return policy
-    note = f"the limit of {american.MOST_DATES:,} dates is under the {needed:,} that tolerance asks for"
-    return replace(policy, shortfalls=(*policy.shortfalls, note))

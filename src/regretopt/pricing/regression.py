@@ -2,27 +2,25 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from regretopt.core.auto import auto_fit
 from regretopt.core.parallel import ordered_map
-from regretopt.core.ridge import ridge
+from regretopt.core.recurring import Evidence, pool
 from regretopt.core.summary import Summary
 from regretopt.features.base import FeatureMap
+from regretopt.features.network import RandomNetwork
 from regretopt.pricing.kernels.device import CPU
 from regretopt.pricing.method import Datasets
 from regretopt.pricing.rule import Rule, design, frame_of, identity_frame
+from regretopt.pricing.sizing import ROWS_PER_UNIT
 
 Rows = tuple[np.ndarray, np.ndarray]  # inputs (inputs, rows) and labels (rows,)
 
 _BLOCK = 4096
-_PENALTY = 1.0  # in rows, on standardised inputs
-X = dict(focus=0, mode="auto", units=None, rounds=2)
-_PLENTY = 200  # rows, from which a fixed penalty does as well as a chosen one
 _NEAR = 0.2  # the share of rows that count as near the boundary
 
 
@@ -33,73 +31,97 @@ def summarise(block: Callable[[slice], Summary], rows: int) -> Summary:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
-    """Fits a rule to datasets of rows, the target's first, and says what weight each got."""
+class UsersRegression:
+    """Hands the datasets that have rows to the user's function. There is no rule if the target has none."""
 
     features: FeatureMap
-    custom: Callable[[Datasets], Any] | None
+    function: Callable[[Datasets], Any]
     raw: bool
-    refocus: bool
 
     def fit(self, datasets: list[Rows]) -> tuple[Rule | None, np.ndarray]:
-        """There is no rule if no dataset has a row."""
         used = [i for i, (_, y) in enumerate(datasets) if len(y)]
-        weights = np.full(len(datasets), np.nan)
-        if not used or (self.custom and used[0] != 0):
-            return None, weights
-        weights[:] = 0.0
-        if self.custom:
-            rule, weights[used] = self._users(self.custom, [datasets[i] for i in used])
-        elif used == [0] and len(datasets[0][1]) >= _PLENTY:
-            rule, weights[0] = self._alone(*datasets[0]), 1.0
-        else:
-            rule, weights = self._automatic(datasets)
-        return rule, weights
-
-    def _users(self, regression: Callable[[Datasets], Any], datasets: list[Rows]) -> tuple[Rule, np.ndarray]:
-        x, y = datasets[0]
+        (x, y), weights = datasets[0], np.zeros(len(datasets))
+        if not len(y):
+            return None, weights * np.nan
         frame = identity_frame(len(x)) if self.raw else frame_of(np.hstack([x for x, _ in datasets]))
-        pairs = [(design(self.features, x, frame), y) for x, y in datasets]
-        answer = regression(pairs)
+        pairs = [(design(self.features, datasets[i][0], frame), datasets[i][1]) for i in used]
+        answer = self.function(pairs)
         coef = np.asarray(getattr(answer, "coef", answer), dtype=np.float64)
         if coef.shape != pairs[0][0].shape[1:] or not np.isfinite(coef).all():
             raise ValueError(f"regression gave shape {coef.shape}; it must give {pairs[0][0].shape[1]} finite numbers.")
-        weights = getattr(answer, "weights", np.full(len(pairs), np.nan))
+        weights[used] = getattr(answer, "weights", np.nan)
         return Rule(frame, coef[:, None], np.zeros(1), _moments(x, y)), weights
 
-    def _automatic(self, datasets: list[Rows]) -> tuple[Rule, np.ndarray]:
-        (x, y), sources = datasets[0], datasets[1:]
-        frame = frame_of(np.hstack([each[:, :_BLOCK] for each, _ in datasets]))
-        if len(y) >= 10:
-            frame[:, 2:] = frame_of(x)[:, 2:]
-        summaries = [self._summary(*rows, frame, None) if len(rows[1]) else None for rows in sources]
-        fit = auto_fit(design(self.features, x, frame), y, summaries, X["rounds"])
-        return Rule(
-            frame, fit.coef[:, None], np.array([fit.intercept]), _moments(x, y) if len(y) else None
-        ), fit.weights
 
-    def _alone(self, x: np.ndarray, y: np.ndarray) -> Rule:
-        """Fit, then fit again with the weight on rows near the boundary: only there does an error change a decision."""
-        frame = frame_of(x)
-        refocus = self.refocus and not self.raw and len(y) > 1000
-        rule = self._weighted(x[:, : _BLOCK if refocus else None], y[: _BLOCK if refocus else None], frame, None)
+class Regression:
+    """Fits each date's rule, from the last date back, and learns on the way which sources to trust.
+
+    With `refocus`, it fits twice, the second time with the weight on rows near the boundary: only there does an error
+    change a decision. With `elastic`, the features are a network of which it uses as many units as the rows support.
+    """
+
+    def __init__(self, features: FeatureMap, datasets: int, raw: bool, refocus: bool, elastic: bool) -> None:
+        self.features, self.raw, self.refocus, self.elastic = features, raw, refocus, elastic
+        self.evidence = Evidence.none(datasets)
+
+    def fit(self, datasets: list[Rows]) -> tuple[Rule | None, np.ndarray]:
+        """The rule and each dataset's share in it. There is no rule if no trusted dataset has a row."""
+        trust = self._trust(datasets)
+        trusted = [(x, y) if weight else (x[:, :0], y[:0]) for (x, y), weight in zip(datasets, trust, strict=True)]
+        rows = sum(len(y) for _, y in trusted)
+        if not rows:
+            return None, trust * np.nan
+        filled = [x for x, y in trusted if len(y)]
+        frame = frame_of(filled[0] if len(filled) == 1 else np.hstack([x[:, :_BLOCK] for x in filled]))
+        features, refocus = self._sized(rows), self.refocus and rows > 1000
+        first = [(x[:, :_BLOCK], y[:_BLOCK]) for x, y in trusted] if refocus else trusted
+        rule, shares = _pooled(features, first, frame, trust, [None] * len(trusted))
         if refocus:
-            gap = np.abs(rule.apply(CPU, self.features, x)[0])
-            nth = int(_NEAR * min(len(gap), _BLOCK))
-            near = np.partition(gap[:_BLOCK], nth)[nth] + 1e-12
-            rule = self._weighted(x, y, frame, 1.0 / (1.0 + (gap / near) ** 2))
-        return Rule(frame, rule.coef, rule.intercept, _moments(x, y))
+            gaps = [np.abs(rule.apply(CPU, features, x)[0]) if len(y) else y for x, y in trusted]
+            sample = np.concatenate([gap[:_BLOCK] for gap in gaps])
+            near = np.partition(sample, int(_NEAR * len(sample)))[int(_NEAR * len(sample))] + 1e-12
+            rule, shares = _pooled(features, trusted, frame, trust, [1.0 / (1.0 + (gap / near) ** 2) for gap in gaps])
+        coef = rule.coef
+        if isinstance(self.features, RandomNetwork):
+            coef = np.concatenate([coef, np.zeros((self.features.size - len(coef), 1))])
+        return Rule(frame, coef, rule.intercept, _moments(*next(data for data in trusted if len(data[1])))), shares
 
-    def _weighted(self, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: np.ndarray | None) -> Rule:
-        coef, intercept = ridge(self._summary(x, y, frame, weights), _PENALTY)
-        return Rule(frame, coef[:, None], np.reshape(intercept, 1))
+    def _trust(self, datasets: list[Rows]) -> np.ndarray:
+        """Score the sources by linear fits on the inputs, which even a few rows can judge."""
+        x, y = datasets[0]
+        if len(datasets) == 1:
+            return np.ones(1)
+        if len(y):
+            frame = frame_of(x)
+            frame[:, :2] = -np.inf, np.inf
+            U, *others = (design(None, np.ascontiguousarray(x[:, :_BLOCK]), frame) for x, _ in datasets)
+            pairs = zip(others, (labels[:_BLOCK] for _, labels in datasets[1:]), strict=True)
+            summaries = [Summary.from_arrays(*pair) if len(pair[1]) else None for pair in pairs]
+            self.evidence = self.evidence.after(U, y[:_BLOCK], summaries)
+        return self.evidence.weights
 
-    def _summary(self, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: np.ndarray | None) -> Summary:
-        def block(rows: slice) -> Summary:
-            U = design(self.features, x[:, rows], frame)
-            return Summary.from_arrays(U, y[rows], None if weights is None else weights[rows])
+    def _sized(self, rows: int) -> FeatureMap:
+        network, units = self.features, rows // ROWS_PER_UNIT
+        if not (self.elastic and isinstance(network, RandomNetwork) and units < network.units):
+            return network
+        return replace(network, weights=network.weights[:, :units], biases=network.biases[:units])
 
-        return summarise(block, len(y))
+
+def _pooled(
+    features: FeatureMap, datasets: list[Rows], frame: np.ndarray, trust: np.ndarray, row_weights: list[Any]
+) -> tuple[Rule, np.ndarray]:
+    pairs = zip(datasets, row_weights, strict=True)
+    summaries = [_summary(features, x, y, frame, weights) if len(y) else None for (x, y), weights in pairs]
+    coef, intercept, shares = pool(summaries, trust)
+    return Rule(frame, coef[:, None], np.array([intercept])), shares
+
+
+def _summary(features: FeatureMap, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: Any) -> Summary:
+    def block(rows: slice) -> Summary:
+        U = design(features, x[:, rows], frame)
+        return Summary.from_arrays(U, y[rows], None if weights is None else weights[rows])
+
+    return summarise(block, len(y))
 
 
 def _moments(x: np.ndarray, y: np.ndarray) -> Summary:

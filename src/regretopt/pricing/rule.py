@@ -45,9 +45,10 @@ def standardised(device: Device, x: Array, frame: np.ndarray) -> Array:
     return z
 
 
-def design(features: FeatureMap, x: np.ndarray, frame: np.ndarray) -> np.ndarray:
-    """The features (paths, p) of inputs (inputs, paths)."""
-    return features.transform(standardised(CPU, x, frame)[: len(x)].T)
+def design(features: FeatureMap | None, x: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """The features (paths, p) of inputs (inputs, paths), or with no map the standardised inputs themselves."""
+    z = standardised(CPU, x, frame)[: len(x)].astype(np.float64).T
+    return z if features is None else features.transform(z)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,6 @@ import numpy as np
 from regretopt.core.saveable import Saveable
 from regretopt.pricing.option import SAME_TIME, Option
 
-_HEDGE_DATES = 12
-
 
 @dataclass(frozen=True, eq=False)
 class Schedule(Saveable):
@@ -38,7 +36,7 @@ class Schedule(Saveable):
 
     @classmethod
     def on_times(cls, option: Option, times: np.ndarray, every: bool) -> "Schedule":
-        """For stored paths. An American option is exercisable at all their times, and with `every` all are looked at."""
+        """For stored paths. An American option is exercisable at all their times; with `every`, all are looked at."""
         schedule = cls.of(option, american_dates=1)
         if option.american or every:
             schedule = schedule.including(times)
@@ -54,12 +52,12 @@ class Schedule(Saveable):
         grid = np.union1d(self.times, times)
         return Schedule(grid, np.isin(grid, self.times[self.exercisable]))
 
-    def with_hedge_dates(self) -> "Schedule":
-        """Split long waits, over which one hedge would remove little variance."""
+    def refined(self, dates: int) -> "Schedule":
+        """Split long waits, so that there are about `dates` or more."""
         if not self.last:
             return self
-        parts = np.maximum(np.rint(np.diff(self.times) / self.times[-1] * _HEDGE_DATES), 1).astype(int)
-        extra = [np.linspace(*self.times[k : k + 2], parts[k] + 1)[1:-1] for k in np.flatnonzero(parts > 1)]
+        parts = np.maximum(np.rint(np.diff(self.times) / self.times[-1] * dates), 1).astype(int)
+        extra = [np.linspace(self.times[k], self.times[k + 1], parts[k] + 1)[1:-1] for k in np.flatnonzero(parts > 1)]
         return self.including(np.concatenate(extra)) if extra else self
 
 

@@ -4,6 +4,7 @@ A policy's loss is mostly noise in its regressions, and falls as 1/paths, so the
 European value among the inputs there is little left to learn, and a few units on a few paths do.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +12,10 @@ from scipy.special import ndtri
 
 from regretopt.features.network import RandomNetwork
 
-SOURCE_PATHS = 8192
+HEDGE_DATES = 12  # over a longer wait than this share of the maturity, one hedge removes little variance
+ROWS_PER_UNIT = 100
 _MOST_BYTES = 2**30  # of training paths, unless the user asks for more
-_ROWS_PER_UNIT = 100
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @dataclass(frozen=True)
@@ -26,26 +28,33 @@ class Sizes:
     def _effort(self) -> float:
         return max(1e-3 / self.tolerance, 0.25)
 
-    def paths(self, dates: int) -> int:
+    def paths(self, decisions: int) -> int:
         """The training paths that the tolerance asks for. Close dates share their errors, and so need fewer."""
+        if not decisions:  # paths then serve the hedges alone
+            return 512 if self.controlled else 8192
         usual = (4096 if self.inputs <= 2 else 8192) if self.controlled else 65536
-        return 512 * round(usual * self._effort * min(1.0, max((25 / max(dates, 1)) ** 0.5, 0.25)) / 512 + 0.49)
+        return 512 * math.ceil(usual * self._effort * min(1.0, max((25 / decisions) ** 0.5, 0.25)) / 512)
 
-    def affordable(self, bytes_per_path: int) -> int:
-        return 512 * max(_MOST_BYTES // (512 * bytes_per_path), 1)
-
-    def units(self, rows: int) -> int:
+    @property
+    def units(self) -> int:
         usual = 6 + self.inputs if self.controlled else min(4 + 6 * self.inputs, 96)
-        return int(min(usual * self._effort**0.4, 256, rows // _ROWS_PER_UNIT))
+        return min(int(usual * self._effort**0.4), 256)
 
     def hedge_units(self, instruments: int, rows: int) -> int:
-        usual = 2 if self.controlled and self.inputs <= 2 else 0 if self.controlled else 48 // (instruments + 1)
-        return min(usual, rows // (_ROWS_PER_UNIT * (instruments + 1)))
+        usual = (2 if self.inputs <= 2 else 0) if self.controlled else 48 // (instruments + 1)
+        return min(usual, rows // (ROWS_PER_UNIT * (instruments + 1)))
+
+
+def affordable_paths(bytes_per_path: int) -> int:
+    return 512 * max(_MOST_BYTES // (512 * bytes_per_path), 1)
 
 
 def draw_network(inputs: int, units: int, seed: int, constant: bool) -> RandomNetwork:
-    """ReLU units on standardised inputs, in random directions, with their bends spread evenly through the data."""
-    weights = np.random.default_rng([seed, inputs, units]).standard_normal((inputs, units))
+    """ReLU units on standardised inputs, in random directions, with their bends spread evenly through the data.
+
+    The first units are the same whatever their number, and are evenly spread too.
+    """
+    weights = np.random.default_rng([seed, inputs]).standard_normal((units, inputs)).T
     weights /= np.linalg.norm(weights, axis=0)
-    bends = ndtri((np.arange(units) + 0.5) / max(units, 1))
+    bends = ndtri((0.5 + _GOLDEN * np.arange(units)) % 1.0)
     return RandomNetwork(weights, bends * np.sign(weights[0]), "relu", True, constant)

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from regretopt.pricing.decisions import decisions
-from regretopt.pricing.fitting import Settings
 from regretopt.pricing.forward import Chunk, Follower
 from regretopt.pricing.kernels import rows
 from regretopt.pricing.kernels.device import CPU
@@ -15,13 +14,14 @@ from regretopt.pricing.lower import wanted_error
 from regretopt.pricing.paths import trace
 from regretopt.pricing.result import Estimate, PriceResult
 from regretopt.pricing.sampling import Budget, Tally, sample
+from regretopt.pricing.settings import Settings
 
 _LEAST_OUTER = (512, 4096)  # with many dates and with few: the gap is zero on most paths, so fewer would mislead
 _OUTER_CHUNK = 128
 
 
 @dataclass(frozen=True, eq=False)
-class _Gaps:
+class Gaps:
     """Samples maxₖ (Zₖ − Mₖ) − L₀, where Z is the payoff, L the policy's value and M the martingale part of L.
 
     Let Qₖ be the value of waiting at date k and following the policy after. The term at k is then Zₖ − Qₖ, or 0 where
@@ -38,17 +38,17 @@ class _Gaps:
         policy, scheme = self.follower.policy, self.follower.scheme
         states = trace(scheme, CPU, Noise.seeded(self.seed, Stream.OUTER, quasi=False), outer)
         carried, gap = np.zeros(len(outer)), np.zeros(len(outer))
-        for date in 1 + np.flatnonzero(policy.schedule.exercisable[1:-1]):
+        for date in (1 + np.flatnonzero(policy.schedule.exercisable[1:-1])).tolist():
             payoff, candidate, exercised = decisions(policy, date, states[date])
             at = np.flatnonzero(candidate | exercised)
             if len(at):
-                waiting = self._waiting(int(date), states[date].take(at, axis=1), outer.start)
+                waiting = self._waiting(date, states[date].take(at, axis=1), outer.start + at)
                 advantage = scheme.discounts[date] * payoff[at] - waiting
                 gap[at] = np.maximum(gap[at], carried[at] + np.where(exercised[at], 0.0, advantage))
                 carried[at] -= np.where(exercised[at], advantage, 0.0)
         return np.maximum(gap, carried)[:, None]
 
-    def _waiting(self, date: int, states: np.ndarray, first: int) -> np.ndarray:
+    def _waiting(self, date: int, states: np.ndarray, outer: np.ndarray) -> np.ndarray:
         follower, device, inner = self.follower, self.follower.device, self.inner
         noise, stride = Noise.seeded(self.seed, Stream.INNER.part(date)), max(inner, REPLICATE)
         means, size = follower.baseline(date, states), max(device.chunk(len(states)) // inner, 1)
@@ -56,8 +56,7 @@ class _Gaps:
             starts = np.ascontiguousarray(states[:, at : at + size])
             n, state = starts.shape[1] * inner, device.empty((len(states), starts.shape[1] * inner))
             device.run(rows.repeat, n, starts, inner, state)
-            paths = range((first + at) * stride, (first + at) * stride + n)
-            values, _ = follower.follow(Chunk(device, noise, paths, inner, stride), date, state)
+            values, _ = follower.follow(Chunk(device, noise, range(inner), stride * outer[at : at + size]), date, state)
             means[at : at + size] += values.reshape(-1, inner).mean(axis=1)
         return means
 
@@ -78,8 +77,9 @@ def with_upper_bound(
     def excess(tally: Tally) -> float:
         return float(tally.error[0]) / (0.5 * wanted)
 
-    gaps, report = _Gaps(follower, settings.seed, inner), partial(settings.progress, "Upper bound")
-    tally = sample(gaps, excess, Budget(least, most, _OUTER_CHUNK), settings.executor, report)
+    chunk = max(min(follower.device.chunk(len(follower.scheme.start)) // 64, 2**16 // (dates + 1)), _OUTER_CHUNK)
+    gaps, report = Gaps(follower, settings.seed, inner), partial(settings.progress, "Upper bound")
+    tally = sample(gaps, excess, Budget(least, most, chunk), settings.executor, report)
     top = max(waiting.price + float(tally.mean[0]), result.price) + allowance
     result = replace(result, upper_bound=Estimate(top, float(np.hypot(waiting.std_error, tally.error[0]))))
     if excess(tally) <= 1.0:

@@ -15,6 +15,8 @@ import numba
 import numpy as np
 from numpy.typing import DTypeLike
 
+from regretopt.core.gpu import array_module
+
 Array = Any  # a NumPy array on the CPU, a device array on the GPU
 
 lanes = range
@@ -25,7 +27,7 @@ _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "ns
 
 def scalar(function: Callable[..., Any]) -> Any:
     """Declare a function of numbers that kernels call. It is inlined, or their loops would not vectorise."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS)(function)
 
 
 def kernel(function: Callable[..., None]) -> Any:
@@ -37,15 +39,22 @@ def kernel(function: Callable[..., None]) -> Any:
 class Device:
     """The CPU. Everything that the engine does to an array of paths goes through these methods."""
 
+    name = "cpu"
+
+    @property
+    def arrays(self) -> Any:
+        """The module that makes its arrays."""
+        return np
+
     def chunk(self, rows: int) -> int:
         """Paths to simulate at once when each has `rows` numbers of state: a power of two that suits the L2 cache."""
         return max(512, min(8192, 1 << (65536 // rows).bit_length() >> 1))
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
-        return np.empty(shape, dtype)
+        return self.arrays.empty(shape, dtype)
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
-        return np.zeros(shape, dtype)
+        return self.arrays.zeros(shape, dtype)
 
     def put(self, array: np.ndarray) -> Array:
         return array
@@ -58,22 +67,21 @@ class Device:
         function(n, *arguments)
 
     def select(self, mask: Array) -> Array:
-        """The indices at which a boolean array is true, in no promised order."""
+        """The indices at which a boolean array is true."""
         return mask.nonzero()[0]
 
     def multiply(self, matrix: np.ndarray, rows: Array) -> Array:
         """`matrix @ rows`, for a constant matrix of the same type as the rows."""
-        return matrix @ rows
+        return self.put(matrix) @ rows
 
 
 CPU = Device()
 
 
 def get_device(name: str) -> Device:
+    array_module(name)  # refuses an unknown name, or a GPU that is not there
     if name == "cpu":
         return CPU
-    if name == "cuda":
-        from regretopt.pricing.kernels.cuda import open_gpu
+    from regretopt.pricing.kernels.cuda import Gpu
 
-        return open_gpu()
-    raise ValueError(f"device is {name!r}; use 'cpu' or 'cuda'.")
+    return Gpu()

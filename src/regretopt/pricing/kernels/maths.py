@@ -89,7 +89,7 @@ def normal_cdf32(z: f32) -> f32:
 
 @scalar
 def normal_from_bits(bits: np.uint32) -> f32:
-    """Φ⁻¹((bits + ½) / 2³²) to 1e-6, in the variable −ln 4p(1−p) of Giles (2011). It is exactly odd about the middle."""
+    """Φ⁻¹((bits + ½) / 2³²) to 1e-6, in the variable −ln 4p(1−p) of Giles (2011). It is exactly odd."""
     upper = bits >= np.uint32(0x80000000)
     p = (f32(np.int32(np.uint32(~bits) if upper else np.uint32(bits))) + f32(0.5)) * f32(2.0**-32)
     w = -log32(f32(4.0) * p * (f32(1.0) - p))

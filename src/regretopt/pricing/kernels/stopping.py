@@ -10,15 +10,13 @@ from regretopt.pricing.kernels.device import TILE, Array, kernel, lanes
 
 
 @kernel
-def begin(
-    n: int, first: int, group: int, stride: int, never: int, ids: Array, slots: Array, alive: Array, dates: Array
-) -> None:
-    """Number the paths: in runs of `group`, each run `stride` after the last."""
+def begin(n: int, firsts: Array, run: int, never: int, ids: Array, slots: Array, alive: Array, dates: Array) -> None:
+    """Number the paths, in runs that count up from each of `firsts`."""
     for j in lanes(n):
-        ids[j], slots[j], alive[j], dates[j] = first + j, j, True, never
-    if group != stride:
+        ids[j], slots[j], alive[j], dates[j] = firsts[0] + j, j, True, never
+    if run != n:
         for j in lanes(n):
-            ids[j] = first + (j // group) * stride + j % group
+            ids[j] = firsts[j // run] + j % run
 
 
 @kernel

@@ -63,7 +63,7 @@ class _Stepped(Scheme):
         longest = getattr(model, "max_step", None)
         longest = math.inf if longest is None else checks.number("max_step", longest, 1e-9)
         self.counts = np.maximum(np.ceil(np.diff(times) / longest - 1e-9), 1).astype(int)
-        self.steps, self.cash = int(self.counts.sum()), np.zeros((len(self.counts), self.assets))
+        self.cash = np.zeros((len(self.counts), self.assets))
 
     def advance(self, device: Device, date: int, state: Array, draws: Draws, track: bool) -> tuple[Array, Array]:
         current = device.get(state).T

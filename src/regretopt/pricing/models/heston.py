@@ -71,8 +71,8 @@ class VarianceScheme(MarketScheme):
         super().__init__(model, times)
         self.counts = np.maximum(np.ceil(self.lengths / step - 1e-9), 1).astype(int)
         self.step_lengths = self.lengths / self.counts
-        self.steps = int(self.counts.sum())
-        checks.count("the number of time steps that kappa, sigma and tolerance call for", self.steps, 0, _MAX_STEPS)
+        steps = int(self.counts.sum())
+        checks.count("the number of time steps that kappa, sigma and tolerance call for", steps, 0, _MAX_STEPS)
         self.start = np.r_[self.start, model.each("v0")]
         self.surprises = 2 * self.assets
 

@@ -27,7 +27,7 @@ class Market(ABC):
     dividend_yield  continuous
     assets          their number; by default, the length of the lists given
     correlation     between the assets: one number, or a matrix
-    cash_dividends  [time, amount] pairs, or [time, amount of each asset...]; the price drops by the amount, to 0 at most
+    cash_dividends  rows of a time, then one amount or one an asset, by which the price drops (to 0 at most)
     """
 
     spot: PerAsset
@@ -112,9 +112,8 @@ class MarketScheme(Scheme):
         cuts = np.union1d(times, [row[0] for row in paid if np.abs(times - row[0]).min() > _EPSILON])
         self.lengths = np.diff(cuts)
         self.first_piece = np.searchsorted(cuts, times).tolist()
-        self.steps = len(self.lengths)
         factors = rates.discounts(model.rate, cuts)
-        self.terms = np.zeros((self.steps, self.assets, 4))  # see `diffusion.grow`
+        self.terms = np.zeros((len(self.lengths), self.assets, 4))  # see `diffusion.grow`
         self.terms[..., 0] = 1.0
         self.terms[..., 2] = (factors[:-1] / factors[1:])[:, None]
         self.terms[..., 2] *= np.exp(-np.outer(self.lengths, model.each("dividend_yield")))

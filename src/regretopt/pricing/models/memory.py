@@ -18,7 +18,7 @@ class Remembering(Scheme):
 
     def __init__(self, inner: Scheme, network: RandomRecurrent, times: np.ndarray) -> None:
         self.inner, self.network, self.times, self.waits = inner, network, times, np.diff(times)
-        self.assets, self.discounts, self.steps = inner.assets, inner.discounts, inner.steps
+        self.assets, self.discounts, self.stored = inner.assets, inner.discounts, inner.stored
         self.growth, self.surprises, self.variance = inner.growth, inner.surprises, inner.variance
         self.cash, self.by_asset = inner.cash, inner.by_asset
         self.start = np.r_[inner.start, np.zeros(network.units * inner.assets)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from regretopt.pricing import rates
+from regretopt.pricing.drift import Drift
 from regretopt.pricing.kernels.device import Array, Device
 from regretopt.pricing.kernels.random import Draws
 from regretopt.pricing.models.scheme import Scheme
@@ -13,11 +14,20 @@ from regretopt.pricing.schedule import Schedule, closest, locate
 class Replay(Scheme):
     """Reads `paths` at a schedule's dates, with `states` further variables: extra ones dropped, missing ones NaN.
 
-    The paths must have every date that is `needed`, by default the exercise dates.
+    The paths must have every date that is `needed`, by default the exercise dates. With a `drift`, the prices'
+    unexpected moves are its surprises.
     """
 
+    stored = True
+
     def __init__(
-        self, paths: Paths, schedule: Schedule, states: int, name: str, needed: np.ndarray | None = None
+        self,
+        paths: Paths,
+        schedule: Schedule,
+        states: int,
+        name: str,
+        needed: np.ndarray | None = None,
+        drift: Drift | None = None,
     ) -> None:
         absent = locate(schedule.times, paths.times) < 0
         missing = schedule.times[absent & (schedule.exercisable if needed is None else needed)]
@@ -30,16 +40,20 @@ class Replay(Scheme):
         # At a date that they lack, paths stand still at their last known prices.
         earlier = np.searchsorted(paths.times, schedule.times, side="right") - 1
         self.columns = np.where(absent, earlier, closest(schedule.times, paths.times))
-        self.paths, self.assets, self.states, self.steps = paths, paths.assets, states, schedule.last
+        self.paths, self.assets, self.states = paths, paths.assets, states
         self.discounts = rates.discounts(paths.rate, schedule.times)
         self.start = self._read(0, np.zeros(1, int))[:, 0]
         self.variance = paths.state is not None and bool(paths.state[..., : self.assets].min() >= 0)
-        self.cash, self.surprises = np.zeros((self.steps, self.assets)), 0
-        if paths.dividend_yield is not None:
+        self.cash, self.surprises = np.zeros((schedule.last, self.assets)), 0
+        if drift is not None and drift.dividend_yield is not None:
             times = paths.times[self.columns]
             factors = rates.discounts(paths.rate, times)
-            carried = np.exp(-np.outer(np.diff(times), np.full(self.assets, paths.dividend_yield)))
-            self.growth, self.surprises = (factors[:-1] / factors[1:])[:, None] * carried, self.assets
+            self.expected = (factors[:-1] / factors[1:])[:, None] * np.exp(
+                -np.outer(np.diff(times), drift.dividend_yield)
+            )
+            self.surprises = self.assets
+            # An estimate is good enough to hedge with, but must not rule exercise out.
+            self.growth = None if paths.dividend_yield is None else self.expected
 
     def _read(self, date: int, ids: np.ndarray) -> np.ndarray:
         state = np.empty((self.assets + self.states, len(ids)))
@@ -55,7 +69,7 @@ class Replay(Scheme):
 
     def advance(self, device: Device, date: int, state: Array, draws: Draws, track: bool) -> tuple[Array, Array]:
         new = self._read(date + 1, device.get(draws.ids))
-        if not track or self.growth is None:
+        if not track:
             return device.put(new), state
-        forward = self.growth[date][:, None] * device.get(state)[: self.assets]
+        forward = self.expected[date][:, None] * device.get(state)[: self.assets]
         return device.put(new), device.put(new[: self.assets] - forward)

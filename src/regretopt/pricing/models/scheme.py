@@ -22,7 +22,7 @@ class Scheme(ABC):
     surprises  how many rows of zero-mean moves `advance` can report, to hedge with
     by_asset   whether those come in blocks of one row an asset, the prices' own first
     variance   whether the first block after the prices is a variance
-    steps      time steps in a whole path, as a measure of cost
+    stored     whether it reads paths from arrays
     """
 
     assets: int
@@ -33,7 +33,7 @@ class Scheme(ABC):
     surprises: int
     by_asset: bool = True
     variance: bool = False
-    steps: int
+    stored: bool = False
 
     def copy_at(self, start: np.ndarray) -> "Scheme":
         """The same scheme from another state."""

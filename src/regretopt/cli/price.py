@@ -1,0 +1,132 @@
+"""`regretopt price`."""
+
+import json
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from regretopt.cli.cluster import Scheduler, executor_for
+from regretopt.cli.console import printable
+
+if TYPE_CHECKING:
+    from regretopt.io.job import Job
+    from regretopt.pricing.result import PriceResult
+
+_TABLES = (".csv", ".tsv", ".parquet", ".xlsx")
+
+
+def price(
+    file: Annotated[Path, typer.Argument(metavar="JOB", help="A TOML job file, or a table with one contract a row.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    tolerance: Annotated[float | None, typer.Option(help="The standard error to reach, relative to the price.")] = None,
+    seed: Annotated[int | None, typer.Option(help="The random seed (default 0).")] = None,
+    upper_bound: Annotated[bool, typer.Option("--upper-bound", help="Add a dual upper bound.")] = False,
+    greeks: Annotated[bool, typer.Option("--greeks", help="Add delta, gamma, vega and rho.")] = False,
+    by_date: Annotated[bool, typer.Option("--by-date", help="Show exercise chances and weights by date.")] = False,
+    save_policy: Annotated[Path | None, typer.Option(help="Save the fitted policy here.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the exercise region, and any sources' weights.")] = None,
+    book: Annotated[Path | None, typer.Option(help="A table whose rows override the job's keywords.")] = None,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="A book's column to pass through.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="A book's decimal mark, where it is unclear.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write a book's prices to this CSV file.")] = None,
+    device: Annotated[str | None, typer.Option(help="cpu or cuda.")] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Price an option, or a book of them. Options override the job file's settings."""
+    from regretopt.io.job import Job
+
+    job = Job(file, {"book": file.name}) if file.suffix.lower() in _TABLES else Job.read(file)
+    flags = {"tolerance": tolerance, "seed": seed, "device": device}
+    flags |= {"upper_bound": upper_bound or None, "greeks": greeks or None}
+    settings = job.settings | {key: value for key, value in flags.items() if value is not None}
+    book = book or (file.parent / job.tables["book"] if "book" in job.tables else None)
+    if book:
+        extras = [key for key in ("sources", "paths", "method", "training_paths", "source_paths") if key in job.tables]
+        _refuse("a book", extras, by_date=by_date, save_policy=save_policy, plot=plot)
+    else:
+        _refuse("one contract", [], keep=keep, decimal=decimal, out=out)
+    _check_outputs([path for path in (out, save_policy, plot) if path], [file, *filter(None, [book])])
+    with executor_for(scheduler) as executor:
+        if book:
+            _price_book(job, book, settings, executor, keep or [], decimal, out, as_json)
+            return
+        result = _price_on_paths(job, settings) if "paths" in job.tables else _price_in_model(job, settings, executor)
+    from regretopt.cli.price_report import as_record, as_text, save_plot
+
+    print(json.dumps(as_record(result), allow_nan=False) if as_json else as_text(result, by_date))
+    if save_policy:
+        result.policy.save(save_policy)
+    if plot:
+        save_plot(result.policy, plot)
+
+
+def _refuse(what: str, keys: Sequence[str], **options: Any) -> None:
+    if found := [*keys, *(f"--{name.replace('_', '-')}" for name, value in options.items() if value)]:
+        raise ValueError(f"{found[0]} does not apply to {what}; remove it.")
+
+
+def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
+    for output in outputs:
+        if output.resolve() in [path.resolve() for path in inputs]:
+            raise ValueError(f"{output} is an input, and would be overwritten; write to another file.")
+        if not output.resolve().parent.is_dir():
+            raise ValueError(f"the folder of {output} does not exist; create it, or write elsewhere.")
+
+
+def _transfer(job: "Job", settings: dict[str, Any]) -> dict[str, Any]:
+    sources, counts = job.sources()
+    usual = dict.fromkeys(sources, settings["source_paths"]) if "source_paths" in settings else {}
+    return settings | {"sources": sources, "source_paths": usual | counts, "method": job.method()}
+
+
+def _price_in_model(job: "Job", settings: dict[str, Any], executor: Executor | None) -> "PriceResult":
+    from regretopt.io.keywords import model_from
+    from regretopt.pricing import pricer
+
+    option, model = job.option(), model_from(job.table("model"), "[model]")
+    return pricer.price(option, model, executor=executor, **_transfer(job, settings))
+
+
+def _price_on_paths(job: "Job", settings: dict[str, Any]) -> "PriceResult":
+    from regretopt.pricing.fitting import fit_policy
+
+    wanted = [key for key in ("upper_bound", "greeks", "max_paths") if settings.pop(key, None)]
+    _refuse("a job with [paths], which has no model to simulate", ["[model]"] * ("model" in job.tables) + wanted)
+    option, (training, pricing) = job.option(), job.own_paths(settings.pop("training_paths", None))
+    policy = fit_policy(option, training, **_transfer(job, settings))
+    return policy.evaluate(pricing, device=settings.get("device", "cpu"))
+
+
+def _price_book(
+    job: "Job",
+    book: Path,
+    settings: dict[str, Any],
+    executor: Executor | None,
+    keep: list[str],
+    decimal: str | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    from regretopt.io.book import read_book, with_results
+    from regretopt.io.tables import write_csv
+    from regretopt.pricing.book import price_book
+
+    if out and out.suffix.lower() in _TABLES[1:]:
+        raise ValueError(f"--out is {out}, but prices are written as CSV; give a name that ends in .csv.")
+    frame, rows = read_book(book, job.tables.get("option", {}), job.tables.get("model", {}), keep, decimal)
+    priced = iter(price_book([row for row in rows if not isinstance(row, ValueError)], executor=executor, **settings))
+    outcomes = [row if isinstance(row, ValueError) else next(priced) for row in rows]
+    table = with_results(frame, outcomes)
+    if as_json:
+        print(table.to_json(orient="records", double_precision=15))
+    if out or not as_json:
+        write_csv(table, out or sys.stdout)
+    failed = [(number, row) for number, row in zip(frame.index, outcomes, strict=True) if isinstance(row, ValueError)]
+    for number, error in failed:
+        print(printable(f"Error: {book}, row {number}: {error}"), file=sys.stderr)
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,91 @@
+"""Books: tables with one contract a row. See docs/jobs.md."""
+
+import json
+from collections.abc import Collection, Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from regretopt.io.cells import as_numbers
+from regretopt.io.keywords import MODELS, built, keywords_of, model_from, refuse_unknown
+from regretopt.io.tables import Table
+from regretopt.pricing.book import Contract, Outcome
+from regretopt.pricing.option import Option
+
+_OPTION_KEYS = list(keywords_of(Option))
+_MODEL_KEYS = list({key: 0 for model in MODELS.values() for key in keywords_of(model)})
+_KEYS = ["id", "model", *_OPTION_KEYS, *_MODEL_KEYS]
+
+
+def read_book(
+    file: str | PathLike[str],
+    option: dict[str, Any],
+    model: dict[str, Any],
+    keep: Collection[str] = (),
+    decimal: str | None = None,
+) -> tuple[pd.DataFrame, list[Contract | ValueError]]:
+    """The table, and each row's contract or what is wrong with it. A row's cells override `option` and `model`."""
+    table = Table(file, decimal)
+    kept = [table.find(name, "--keep") for name in keep]
+    keys = {name: name.lower().replace(" ", "_") for name in table.names if name not in kept}
+    refuse_unknown(keys.values(), _KEYS, f"{file} (pass other columns through with --keep)", "column")
+    if len(set(keys.values())) < len(keys):
+        raise ValueError(f"{file} has two columns for one keyword; keep one of them.")
+    refuse_unknown(option, _OPTION_KEYS, "[option]")
+    refuse_unknown(model, ["name", *_MODEL_KEYS], "[model]")
+    frame = pd.concat(table.batches(text=[*kept, *(name for name, key in keys.items() if key == "id")]))
+    contracts: list[Contract | ValueError] = []
+    for cells in frame[list(keys)].rename(columns=keys).to_dict("records"):
+        try:
+            contracts.append(_contract(cells, option, model))
+        except ValueError as error:
+            contracts.append(error)
+    return frame, contracts
+
+
+def _contract(cells: dict[str, Any], option: dict[str, Any], model: dict[str, Any]) -> Contract:
+    given = {key: _value(key, cell) for key, cell in cells.items() if key != "id" and not pd.isna(cell)}
+    for key in cells.keys() - given.keys():
+        # A scenario may leave a market's value as it is, but a forgotten strike must not become the job file's.
+        if key in option:
+            raise ValueError(f"{key} is empty; fill it in, or drop the column to use the job file's value.")
+    own_option = {key: given.pop(key) for key in _OPTION_KEYS if key in given}
+    if "model" in given:
+        given["name"] = given.pop("model")
+    return built(Option, option | own_option, "the option"), model_from(given, "the model", model)
+
+
+def _value(key: str, cell: Any) -> Any:
+    """A cell of a column that mixes numbers, words and lists arrives as text."""
+    if not isinstance(cell, str):
+        return cell
+    if not cell.startswith("["):
+        number = as_numbers(pd.Series([cell], dtype=object)).iloc[0]
+        return cell.lower() if isinstance(number, str) else number
+    try:
+        return json.loads(cell)
+    except (ValueError, RecursionError):
+        raise ValueError(f"{key} is {cell!r}; write a list as in [0.2, 0.3].") from None
+
+
+def with_results(frame: pd.DataFrame, outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    """The book's own columns, after each row's number in the file and before its results."""
+    results = pd.DataFrame([_cells(outcome) for outcome in outcomes], index=frame.index)
+    order = ["price", "std_error", *results.columns.difference(["price", "std_error", "note"], sort=False), "note"]
+    return pd.concat([pd.Series(frame.index, frame.index, name="row"), frame, results.reindex(columns=order)], axis=1)
+
+
+def _cells(outcome: Outcome) -> dict[str, Any]:
+    if isinstance(outcome, ValueError):
+        return {"note": f"error: {outcome}"}
+    cells: dict[str, Any] = {"price": outcome.price, "std_error": outcome.std_error}
+    if outcome.upper_bound:
+        cells |= {"upper_bound": outcome.upper_bound.price, "upper_bound_error": outcome.upper_bound.std_error}
+    for name, value in (outcome.greeks or {}).items():
+        # The model has a keyword rho too.
+        for suffix, numbers in (("", value), ("_error", (outcome.greek_errors or {})[name])):
+            column = f"{'rate_rho' if name == 'rho' else name}{suffix}"
+            cells[column] = json.dumps(numbers.tolist()) if isinstance(numbers, np.ndarray) else numbers
+    return cells | {"note": "; ".join(outcome.shortfalls)}

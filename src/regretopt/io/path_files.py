@@ -1,0 +1,109 @@
+"""Reading the user's own paths from npy, CSV, Parquet or xlsx files."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from regretopt.pricing.paths import Paths
+from regretopt.pricing.rates import Rate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from regretopt.io.tables import Table
+
+
+def read_paths(
+    file: str | PathLike[str],
+    rate: Rate,
+    *,
+    times: Sequence[float] | None = None,
+    prices: Sequence[str] | None = None,
+    state: Sequence[str] | str | PathLike[str] | None = None,
+    dividend_yield: Any = None,
+    decimal: str | None = None,
+) -> Paths:
+    """Paths from a file.
+
+    An npy file holds the prices, (paths, times) or (paths, times, assets), and needs `times`; `state` names a second
+    npy file. A table has a row for each path and time, in any order, with columns `path` and `time`; `state` names
+    columns, and `prices` does too, by default all the others.
+    """
+    file = Path(file)
+    if file.suffix.lower() == ".npy":
+        if times is None or prices is not None or not (state is None or isinstance(state, str | PathLike)):
+            raise ValueError(f"{file} is an array: give its `times`, no `prices`, and as `state` another npy file.")
+        arrays = np.asarray(times), _array(file), None if state is None else _array(Path(state))
+    elif times is not None:
+        raise ValueError(f"{file} is a table, whose times are in its `time` column; remove `times`.")
+    else:
+        arrays = _from_table(file, prices, [str(state)] if isinstance(state, str | PathLike) else state or [], decimal)
+    try:
+        return Paths(arrays[0], arrays[1], rate, arrays[2], dividend_yield)
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from None
+
+
+def _array(file: Path) -> np.ndarray:
+    try:
+        return np.load(file, allow_pickle=False)
+    except (ValueError, EOFError):
+        raise ValueError(f"{file} is not a whole npy file of numbers; save it again with numpy.save.") from None
+
+
+def _from_table(
+    file: Path, prices: Sequence[str] | None, state: Sequence[str], decimal: str | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    import pandas as pd
+
+    from regretopt.io.tables import Table
+
+    table = Table(file, decimal)
+    path, time, state = table.find("path"), table.find("time"), [table.find(name, "state") for name in state]
+    others = [name for name in table.names if name not in (path, time, *state)]
+    prices = others if prices is None else [table.find(name, "prices") for name in prices]
+    frame = pd.concat(table.batches([path, time, *prices, *state], text=[path]))
+    if frame[path].isna().any():
+        raise ValueError(f"{file}, row {frame[path].isna().idxmax()}: {path!r} is empty; say which path the row is of.")
+    values = np.column_stack([_numbers(table, frame[name]) for name in (time, *prices, *state)])
+    which, labels = pd.factorize(frame[path])
+    times, when = np.unique(values[:, 0].round(12), return_inverse=True)
+    _check_grid(table, frame.index, labels, times, which, when)
+    cube = np.empty((len(labels), len(times), values.shape[1] - 1))
+    cube[which, when] = values[:, 1:]
+    return times, cube[..., : len(prices)], cube[..., len(prices) :] if state else None
+
+
+def _numbers(table: "Table", column: "pd.Series") -> np.ndarray:
+    import pandas as pd
+
+    if column.dtype.kind == "M":
+        raise ValueError(f"{table.path}: column {column.name!r} holds dates; give numbers, with time in years from 0.")
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64)
+    if not np.isfinite(numbers).all():
+        row = column.index[np.argmin(np.isfinite(numbers))]
+        cell = "empty" if pd.isna(column[row]) else repr(str(column[row]))
+        raise ValueError(
+            f"{table.path}, row {row}: {column.name!r} is {cell}; give a number, or list the columns in `prices`."
+        )
+    return numbers
+
+
+def _check_grid(table: "Table", rows: Any, labels: Any, times: np.ndarray, which: np.ndarray, when: np.ndarray) -> None:
+    """Every path needs exactly one row at each time."""
+    _, first = np.unique(which * len(times) + when, return_index=True)
+    if len(first) < len(which):
+        at = np.setdiff1d(np.arange(len(which)), first)[0]
+        raise ValueError(
+            f"{table.path}, row {rows[at]}: path {labels[which[at]]!r} has time {times[when[at]]:g} twice; keep one."
+        )
+    if len(first) < len(labels) * len(times):
+        short = np.argmin(np.bincount(which))
+        missing = np.setdiff1d(np.arange(len(times)), when[which == short])[0]
+        raise ValueError(
+            f"{table.path}: path {labels[short]!r} has no row at time {times[missing]:.9g}, which others have; "
+            "give every path the same times."
+        )

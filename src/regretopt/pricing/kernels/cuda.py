@@ -1,0 +1,69 @@
+"""The GPU as a place to run the same kernels. CuPy holds the arrays, and Numba compiles the loops."""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numba.core.dispatcher import Dispatcher
+
+from regretopt.core.gpu import gpu_arrays, to_host
+from regretopt.pricing.kernels.device import Array, Device
+
+_THREADS = 256
+_CELLS = 1 << 25  # of state and working rows in a chunk
+
+
+def _lanes(n: int) -> range:
+    return range(cuda.grid(1), n, cuda.gridsize(1))
+
+
+@cache
+def _helper(function: FunctionType) -> Any:
+    return cuda.jit(device=True)(for_gpu(function))
+
+
+def for_gpu(function: Any) -> FunctionType:
+    """A copy of a kernel's source in which each thread takes its own columns, and helpers are device functions."""
+    names = dict(function.__globals__)
+    for name in function.__code__.co_names:
+        if isinstance(names.get(name), Dispatcher):
+            names[name] = _helper(names[name].py_func)
+    if "lanes" in function.__code__.co_names:
+        names |= {"lanes": _helper(_lanes), "TILE": 1 << 40}  # type: ignore[arg-type]
+    return FunctionType(function.__code__, names, function.__name__)
+
+
+@cache
+def _compiled(kernel: Any) -> Any:
+    return cuda.jit(cache=True)(for_gpu(kernel.py_func))
+
+
+@dataclass(frozen=True)
+class Gpu(Device):
+    name = "cuda"
+
+    @property
+    def arrays(self) -> Any:
+        return gpu_arrays()
+
+    def chunk(self, rows: int) -> int:
+        return 1 << (_CELLS // (rows + 24)).bit_length() >> 1
+
+    def put(self, array: np.ndarray) -> Array:
+        return self.arrays.asarray(array)
+
+    def get(self, array: Array) -> np.ndarray:
+        return to_host(array)
+
+    def run(self, function: Any, n: int, *arguments: Any) -> None:
+        moved = [self.put(each) if isinstance(each, np.ndarray) else each for each in arguments]
+        if self.arrays is np:  # Numba's simulator, whose threads are Python's
+            from numba.cuda.simulator.cudadrv.devicearray import FakeCUDAArray
+
+            _compiled(function)[1, 2](n, *(FakeCUDAArray(a) if isinstance(a, np.ndarray) else a for a in moved))
+        elif n:
+            _compiled(function)[math.ceil(n / _THREADS), _THREADS](n, *moved)
