@@ -64,7 +64,9 @@ def fit(
     table, sources = Table(data, decimal, sheet), gather_sources(files)
     given = None if feature_map is None else shared.load_map(feature_map)
     frozen = given or next((each.features for each in sources.values() if each.features is not None), None)
-    rows = TableRows.of(table, frozen and frozen.columns, y, weight, group, drop or (), categorical or ())
+    rows = TableRows.of(
+        table, None if frozen is None else frozen.columns, y, weight, group, drop or (), categorical or ()
+    )
     model = TransferRegressor(
         None if target is None else tidy(target),
         features=given or features,

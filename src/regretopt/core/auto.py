@@ -85,7 +85,7 @@ def fit_target(
             if rows.count > 1:
                 pool = pooled(rows, population, local, lambda i: (frame.moments(sources[i]), sources[i].rows), own)
                 trust = _trust(rows, frame, population, local)
-                prior = np.log(_FAMILY_PRIOR * [1.0, trust, trust])
+                prior = np.log(_FAMILY_PRIOR * [min(rows.count / 12, 1.0), trust, trust])
                 model = Models.join([own, model, pool]).average(rows, prior, _FAMILY_SHARPNESS)
             scores = np.append(scores, rows.mean_squares(local))
     unit, tested = frame.y_unit, testable or bool(sources)
@@ -107,7 +107,7 @@ def teach(frame: Frame, sources: Sequence[Summary], rounds: int) -> Population:
     if len(sources) > most:
         order = np.argsort([source.y_mean for source in sources], kind="stable")
         sources = [sources[index] for index in order[((np.arange(most) + 0.5) * len(order) / most).astype(int)]]
-    moments = np.array([frame.moments(source) for source in sources])
+    moments = np.fromiter(map(frame.moments, sources), (float, (len(frame.blocks) + 1,) * 2), len(sources))
     counts = np.array([source.rows for source in sources])
     return learn_population(moments, counts, frame.blocks, frame.intercept, rounds)
 

@@ -19,6 +19,8 @@ _OWN_PRIOR = np.array([1, 1, 1, 1, 1, 1, 1, 1, 0.5, 0.5, 0.3, 0.2, 0.1, 0.1])
 _REACHES = np.array([1e-9, 1e-7, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 0.4, 1.5, 6, 30, 300, 1e4])
 _PRIOR = np.array([0.02, 0.02, 0.02, 0.02, 0.05, 0.2, 1, 3, 2, 0.3, 0.1, 0.02, 0.01])
 _NEIGHBOUR_SHARE = 0.4  # a target is nearer to its neighbours among the sources than to their mean
+_AS_IT_IS = 0.1
+_WEIGHING_ROWS = 50  # more rows would single out one source, where several are about as near
 _UNLIKE_REACHES = np.array([0.3, 3.0, 100.0])
 _UNLIKE_PRIOR = np.array([0.3, 0.1, 0.05])
 _TOLERANCES = (0.3, 2.0)  # η, as multiples of the target's own error
@@ -86,9 +88,9 @@ def adapted(rows: Rows, population: Population, local: np.ndarray, generic: np.n
     root, learned = Root.of(rows, intercept=False), population.covariance / population.noise
     like = Steps(root, learned)
     likely = _REACHES[np.argmax(np.log(_PRIOR) + like.evidence(_REACHES, population.mean, rows.count))]
-    total, without = like.misfits(_NEIGHBOUR_SHARE * likely, local)
-    shares = _evidence_weights(total, rows.count)
-    start, starts = shares @ local, _evidence_weights(without, rows.count - 1) @ local
+    after, before = like.misfits(_NEIGHBOUR_SHARE * likely, local), like.misfits(0.0, local)
+    shares = _source_weights(after[0], before[0], rows.count)
+    start, starts = shares @ local, _source_weights(after[1], before[1], rows.count - 1) @ local
     # The last term lets the step undo the start, where the sources mislead.
     unlike = Steps(root, min(likely, 1) * learned + np.diag(generic) + np.outer(population.mean, population.mean))
     parts, logs = [], []
@@ -99,13 +101,15 @@ def adapted(rows: Rows, population: Population, local: np.ndarray, generic: np.n
     return Models.join(parts).average(rows, np.concatenate(logs))
 
 
-def _evidence_weights(misfits: np.ndarray, rows: int) -> np.ndarray:
-    """wᵢ ∝ exp(−sᵢ/η) for sᵢ = log(misfit) and η = 2/rows: each source's odds, given the target's rows."""
-    weights = np.maximum(misfits, 1e-30, out=misfits)
-    np.divide(weights.min(axis=-1, keepdims=True), weights, out=weights)
-    weights **= rows / 2
-    weights /= weights.sum(axis=-1, keepdims=True)
-    return weights
+def _source_weights(after: np.ndarray, before: np.ndarray, rows: int) -> np.ndarray:
+    """wᵢ ∝ exp(−sᵢ/η), where a score is the log of a source's misfit on the target, after a short step and before it.
+
+    The first term is the source's likelihood. The second favours sources that fit as they are.
+    """
+    half = min(rows, _WEIGHING_ROWS) / 2
+    logs = -half * np.log(np.maximum(after, 1e-30)) - _AS_IT_IS * half * np.log(np.maximum(before, 1e-30))
+    weights = np.exp(logs - logs.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
 
 
 def pooled(

@@ -65,10 +65,14 @@ def learn_population(
     noise = np.maximum(errors / counts, floor)
     variance = _FIRST_SHARE * np.median(noise) * np.append(share[:-1] / blocks.max(), 1.0)
     variance[0] += np.var(levels)
+    scatter_within = within[:, -1, -1].copy()
+    del within
+    grams, spread = moments.copy(), np.empty_like(moments)
     for turn in range(rounds):
         lift = np.column_stack([np.eye(q), mean])
-        grams, cross = _lifted(moments, mean)
-        spread = np.array([_inverse(gram / each, 1 / variance) for gram, each in zip(grams, noise, strict=True)])
+        cross = _lift(grams, moments, mean)
+        for index in range(sources):
+            spread[index] = _inverse(grams[index] / noise[index], 1 / variance)
         # The mean is fitted with each source's own offset integrated out.
         pull = np.einsum("sij,sj->i", spread, cross / noise[:, None]) / variance
         curvature = np.diag(sources / variance) - spread.sum(0) / np.outer(variance, variance)
@@ -87,9 +91,7 @@ def learn_population(
     scatter = offsets.T @ offsets + spread.sum(0) + _DIAGONAL_PULL * np.diag(variance)
     covariance = lift @ scatter @ lift.T / (sources + _DIAGONAL_PULL) + mean_spread
     precision = _inverse(covariance, 1e-12 * covariance.diagonal())
-    return Population(
-        mean, covariance, precision, float(np.median(noise)), _explained(within[:, -1, -1], counts, noise)
-    )
+    return Population(mean, covariance, precision, float(np.median(noise)), _explained(scatter_within, counts, noise))
 
 
 def _explained(scatter: np.ndarray, counts: np.ndarray, noise: np.ndarray) -> float:
@@ -105,13 +107,13 @@ def _pooled_fit(moments: np.ndarray, counts: np.ndarray, share: np.ndarray) -> n
     return solve_penalised(pooled[:-1, :-1], pooled[-1, :-1], 10 / share)
 
 
-def _lifted(moments: np.ndarray, shared: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each source's UᵀU and Uᵀy, with U·shared as a last feature."""
-    grams, cross = moments.copy(), moments[:, -1].copy()
+def _lift(grams: np.ndarray, moments: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Make U·shared the last feature in each source's UᵀU, in place, and return each Uᵀy with that feature."""
+    cross = moments[:, -1].copy()
     grams[:, -1, :-1] = grams[:, :-1, -1] = moments[:, :-1, :-1] @ shared
     grams[:, -1, -1] = grams[:, -1, :-1] @ shared
     cross[:, -1] = cross[:, :-1] @ shared
-    return grams, cross
+    return cross
 
 
 def _update(squares: np.ndarray, determined: np.ndarray, blocks: np.ndarray, pull: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """A dataset's sufficient statistics for least squares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Self
@@ -15,6 +16,9 @@ from regretopt.core.saveable import Saveable
 _BLOCK_ROWS = 2048
 _BLOCK_CELLS = 1 << 17
 _SHIFT_ROWS = 64
+# Features within this many standard deviations of 0 lose under two digits uncentred, and long data save a copy.
+_NEAR = 6
+_LONG = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Summary(Saveable):
 
     features   the feature map that gave U
     name       what reports call the dataset
-    tallies    (2, inputs): how many rows hold a 0, and how many a 1, in each input of the map
+    tallies    (2, inputs): how many rows hold a 0, and how many a 1, in each input of the map that holds only those
     """
 
     rows: int
@@ -53,13 +57,35 @@ class Summary(Saveable):
     def from_arrays(cls, U: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Summarise the rows in one pass. U may have any memory order and real dtype, and is never copied whole."""
         U, y = as_dataset(U, y)
-        n, p = U.shape
-        labels = y.reshape(n, -1)
-        weights = None if sample_weight is None else as_row_weights(sample_weight, n)
+        weights = None if sample_weight is None else as_row_weights(sample_weight, len(y))
+        return cls.from_blocks(U.__getitem__, y, weights, arrays={"U": U})
+
+    @classmethod
+    def from_blocks(
+        cls,
+        features: Callable[[Any], np.ndarray],
+        y: np.ndarray,
+        weights: np.ndarray | None,
+        arrays: dict[str, np.ndarray],
+    ) -> Self:
+        """Summarise features that `features(rows)` makes a block at a time, so that each is used while in cache.
+
+        The arguments are not checked. If the result is not finite, the fault is looked for in `arrays` and in y.
+        """
+        n, labels, picks = len(y), y.reshape(len(y), -1), _spread_rows(len(y), weights)
         with np.errstate(invalid="ignore", over="ignore"):
-            shift = np.concatenate([_rough_mean(U, weights), _rough_mean(labels, weights)])
-            moments = _shifted_moments(U, labels, weights, shift)
-        require_finite(moments.trace(), U=U, y=y)
+            # The moments about the shift are corrected exactly, so any point near the mean will do.
+            samples = features(picks), labels[picks]
+            shift = np.concatenate([np.add.reduce(rows, axis=0, dtype=np.float64) for rows in samples]) / len(
+                samples[1]
+            )
+            p = samples[0].shape[1]
+            if n > _LONG and weights is None and (np.abs(shift[:p]) <= _NEAR * samples[0].std(axis=0)).all():
+                shift[:p] = 0.0
+                moments = _unshifted_moments(features, labels - shift[p:], p)
+            else:
+                moments = _shifted_moments(features, labels, weights, shift)
+        require_finite(moments.trace(), **arrays, y=y)
         weight, sums = float(moments[-1, -1]), moments[-1, :-1]
         mean = shift + sums / weight
         centred = moments[:-1, :-1]
@@ -127,26 +153,38 @@ class Summary(Saveable):
         )
 
 
-def _rough_mean(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-    """A point near the mean. The moments about it are corrected exactly, so a sample of the rows is enough."""
+def _spread_rows(n: int, weights: np.ndarray | None) -> slice | np.ndarray:
+    """A few rows, spread evenly by weight."""
     if weights is None:
-        sample = values[:: 1 + len(values) // _SHIFT_ROWS]
-        return np.add.reduce(sample, axis=0, dtype=np.float64) / len(sample)
+        return slice(None, None, 1 + n // _SHIFT_ROWS)
     running = np.cumsum(weights)
-    picks = np.searchsorted(running, running[-1] * (np.arange(_SHIFT_ROWS) + 0.5) / _SHIFT_ROWS)
-    return _rough_mean(values[picks], None)
+    return np.searchsorted(running, running[-1] * (np.arange(_SHIFT_ROWS) + 0.5) / _SHIFT_ROWS)
 
 
-def _shifted_moments(U: np.ndarray, labels: np.ndarray, weights: np.ndarray | None, shift: np.ndarray) -> np.ndarray:
+def _unshifted_moments(features: Callable[[Any], np.ndarray], labels: np.ndarray, p: int) -> np.ndarray:
+    """Σ z zᵀ for z = (u, y, 1)."""
+    tail, size = np.column_stack([labels, np.ones(len(labels))]), max(_BLOCK_ROWS, _BLOCK_CELLS // p)
+    gram, edge = np.zeros((p, p)), np.zeros((tail.shape[1], p))
+    for start in range(0, len(tail), size):
+        block = features(slice(start, start + size)).astype(np.float64, copy=False)
+        gram += block.T @ block
+        edge += tail[start : start + size].T @ block
+    return np.block([[gram, edge.T], [edge, tail.T @ tail]])
+
+
+def _shifted_moments(
+    features: Callable[[Any], np.ndarray], labels: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+) -> np.ndarray:
     """Σ ω z zᵀ for z = (u − shift, y − shift, 1): one symmetric product gives every moment."""
-    n, p = U.shape
+    n, p = len(labels), len(shift) - labels.shape[1]
     width = len(shift) + 1
     size = min(n, max(_BLOCK_ROWS, _BLOCK_CELLS // width))
-    buffer = np.empty((size, width), order="F" if U.strides[0] < U.strides[1] else "C")
+    first = features(slice(size))
+    buffer = np.empty((size, width), order="F" if first.strides[0] < first.strides[1] else "C")
 
     def product(start: int) -> np.ndarray:
         block, rows = buffer[: n - start], slice(start, start + size)
-        np.subtract(U[rows], shift[:p], out=block[:, :p])
+        np.subtract(features(rows) if start else first, shift[:p], out=block[:, :p])
         np.subtract(labels[rows], shift[p:], out=block[:, p:-1])
         block[:, -1] = 1.0
         if weights is not None:

@@ -139,8 +139,9 @@ def finite_numbers(cells: Any, dated: bool = False) -> np.ndarray:
     if not np.isfinite(numbers).all():
         row = int(np.argmin(np.isfinite(numbers)))
         found = "empty or NaN" if pd.isna(cells.iloc[row]) else repr(str(cells.iloc[row]))
+        wanted = "a date like 2024-01-31" if dated else "a finite number"
         raise ValueError(
-            f"Column {cells.name!r}, row {cells.index[row]} is {found}, where a {'date like 2024-01-31' if dated else 'finite number'} "
-            "is needed; correct the cell or delete the row."
+            f"Column {cells.name!r}, row {cells.index[row]} is {found}, where {wanted} is needed; "
+            "correct the cell or delete the row."
         )
     return numbers

@@ -1,6 +1,7 @@
 """A random network with one hidden layer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -73,16 +74,22 @@ class RandomNetwork(FeatureMap):
     def blocks(self) -> np.ndarray:
         return np.repeat([0, 1, 0], [self.inputs * self.include_inputs, self.units, self.include_constant])
 
+    @cached_property
+    def _layer(self) -> np.ndarray:
+        """The biases under the weights, padded to p columns: one contiguous product then does most of the work."""
+        padding = (self.inputs * self.include_inputs, int(self.include_constant))
+        return np.pad(np.vstack([self.weights, self.biases]), ((0, 0), padding))
+
     def transform(self, X: Any) -> np.ndarray:
         X = as_rows(X, self.inputs)
-        first = self.inputs * self.include_inputs
-        features = np.empty((len(X), self.size))
-        features[:, :first] = X[:, :first]
-        features[:, first + self.units :] = 1.0
-        hidden = np.matmul(X, self.weights, out=features[:, first : first + self.units])
-        hidden += self.biases
+        features = np.column_stack([X, np.ones(len(X))]) @ self._layer
         if self.activation == "tanh":
-            np.tanh(hidden, out=hidden)
+            np.tanh(features, out=features)
         else:
-            np.maximum(hidden, LEAKY_SLOPE * hidden if self.activation == "leaky_relu" else 0.0, out=hidden)
+            floor = LEAKY_SLOPE * features if self.activation == "leaky_relu" else np.zeros(self.size)
+            np.maximum(features, floor, out=features)
+        if self.include_inputs:
+            features[:, : self.inputs] = X
+        if self.include_constant:
+            features[:, -1] = 1.0
         return features

@@ -70,7 +70,7 @@ class TableRows:
         return cls(table, inputs, (*text, *filter(None, [group])), tuple(numbers), y, weight, group)
 
     def frames(self, extra: Sequence[str] = ()) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
-        """Each batch as the model's inputs, and as it was read, with the `extra` columns as labels where they can be."""
+        """Each batch as the model's inputs, and as it was read, with any unused `extra` columns as labels."""
         used = [*self.inputs.values(), *self.y, *filter(None, [self.weight, self.group])]
         added = [name for name in dict.fromkeys(extra) if name not in used]
         for frame in self.table.batches([*used, *added], [*self.text, *added], self.numbers):

@@ -75,7 +75,7 @@ def take_rows(X: Any, rows: np.ndarray | slice) -> Any:
 
 def require_finite_rows(name: str, values: np.ndarray) -> None:
     with np.errstate(all="ignore"):
-        if values.dtype.kind != "f" or np.isfinite(values.sum()):
+        if values.dtype.kind != "f" or np.isfinite(np.vdot(flat := values.ravel("K"), flat)):
             return
     for where in np.argwhere(~np.isfinite(values))[:1].tolist():
         found = "NaN" if np.isnan(values[tuple(where)]) else "infinite"

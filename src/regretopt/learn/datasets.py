@@ -58,7 +58,9 @@ class Datasets:
                 raise ValueError(f"Source {name!r} is given twice, as rows and in `sources`; drop or rename one.")
             return batch
 
-        parts = add_batches(self.parts, self.features, map(checked, batches), not self.settings, held_out, executor)
+        parts = add_batches(
+            self.parts, self.features, map(checked, batches), not self.settings, self.intercept, held_out, executor
+        )
         return replace(self, parts=parts)
 
     def with_sources(self, sources: dict[Hashable, Source]) -> Self:

@@ -217,18 +217,31 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, Saveable, BaseEstimato
                 yield self._batch(*rows, reset=not position)
 
         single = list(checked()) if isinstance(batches, list) and len(batches) == 1 else None
-        sample, complete = sample_rows(single or checked())
+        if single and len(single[0].y) and not self._learns_map(sources):
+            sample, complete = single[0], True
+        else:
+            sample, complete = sample_rows(single or checked())
         built = self._feature_map(sample, sources)
-        settings = {name: value for name in _SETTINGS if (value := getattr(self, name)) is not None}
-        datasets = Datasets(built.features, settings, self.fit_intercept, sample.y.shape[1:]).with_sources(sources)
+        datasets = Datasets(built.features, self._settings(), self.fit_intercept, sample.y.shape[1:]).with_sources(
+            sources
+        )
         if complete:
             return datasets.with_rows([sample], built.held_out, executor)
         return datasets.with_rows(single or checked(), executor=executor)
 
+    def _learns_map(self, sources: dict[Hashable, Source]) -> bool:
+        """Whether building the map costs enough to call for a sample of the rows."""
+        if not isinstance(self.features, str):
+            return hasattr(self.features, "fit")
+        return self.features != "linear" and not (self.features == "auto" and (sources or self._settings()))
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: value for name in _SETTINGS if (value := getattr(self, name)) is not None}
+
     def _feature_map(self, sample: Batch, sources: dict[Hashable, Source]) -> Built:
         if not isinstance(self.features, str):
             return Built(as_feature_map(self.features, sample.X, sample.y))
-        name, given = self.features, any(getattr(self, setting) is not None for setting in _SETTINGS)
+        name = self.features
         if name not in NAMES:
             raise ValueError(f"features is {name!r}; choose one of {', '.join(NAMES)}, or give a map or a function.")
         adopted = next((source.features for source in sources.values() if source.features is not None), None)
@@ -236,8 +249,9 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, Saveable, BaseEstimato
             return Built(adopted)
         if name not in ("auto", "linear") and any(source.features is None for source in sources.values()):
             raise ValueError(f"features is {name!r}, a new map that the sources cannot have used; give theirs instead.")
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        name = "linear" if name == "auto" and (given or sources) else name
+        state = self.random_state
+        seed = int(state if isinstance(state, Integral) else check_random_state(state).randint(2**31))
+        name = name if self._learns_map(sources) else "linear"
         return build_map(name, sample, self.n_components, self.categorical, self.fit_intercept, seed)
 
     def _batch(self, X: Any, y: Any, sample_weight: Any = None, sample_domain: Any = None, *, reset: bool) -> Batch:

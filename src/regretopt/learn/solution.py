@@ -63,10 +63,10 @@ def explicit(target: Part, sources: list[Part | Pretrained], settings: dict[str,
 
 def _prepared(part: Part, intercept: bool) -> tuple[Any, np.ndarray, np.ndarray]:
     """The dataset as the solver takes it, with one column of y for each output, and the means that were removed."""
-    if isinstance(part, Wide) and part.weight is None:
-        U, y = part.U, part.y.reshape(len(part.y), -1)
-        mean, y_mean = intercept * U.mean(axis=0), intercept * y.mean(axis=0)
-        return (U - mean if intercept else U, y - y_mean), mean, y_mean
+    if isinstance(part, Wide):
+        y = part.y.reshape(len(part.y), -1)
+        y_mean = intercept * y.mean(axis=0)
+        return (part.U, y - y_mean), part.mean, y_mean
     summary = as_summary(part)
     mean, y_mean = intercept * summary.mean, intercept * summary.y_mean.reshape(-1)
     return (

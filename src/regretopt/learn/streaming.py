@@ -12,7 +12,7 @@ from regretopt.core.auto_target import Target
 from regretopt.core.parallel import ordered_map
 from regretopt.core.summary import Summary
 from regretopt.features import Chain, Columns, FeatureMap, as_feature_map
-from regretopt.learn.batch import TARGET, Batch
+from regretopt.learn.batch import TARGET, Batch, take_rows
 from regretopt.learn.limits import require_within_limits
 
 _PIECE_CELLS = 1 << 22
@@ -21,11 +21,11 @@ OWN = ("regretopt", "target")  # the target's key among the sources' labels
 
 @dataclass(frozen=True, eq=False)
 class Wide:
-    """A dataset with fewer rows than features, kept as rows for the dual solve."""
+    """A dataset with fewer rows than features, kept for the dual solve as its rows less `mean`."""
 
     U: np.ndarray
     y: np.ndarray
-    weight: np.ndarray | None
+    mean: np.ndarray
 
 
 Part = Summary | Target | Wide
@@ -33,7 +33,8 @@ Part = Summary | Target | Wide
 
 def as_summary(part: Part) -> Summary:
     if isinstance(part, Wide):
-        return Summary.from_arrays(part.U, part.y, part.weight)
+        summary = Summary.from_arrays(part.U, part.y)
+        return replace(summary, mean=summary.mean + part.mean)
     return part.summary if isinstance(part, Target) else part
 
 
@@ -56,6 +57,7 @@ class _Piece:
     batch: Batch
     held_out: np.ndarray | None
     first: int | None
+    intercept: bool
 
 
 def _summarise_piece(piece: _Piece) -> list[tuple[Hashable, Part]]:
@@ -70,8 +72,9 @@ def _summarise_piece(piece: _Piece) -> list[tuple[Hashable, Part]]:
         part: Part
         if piece.first is not None and code == TARGET:
             part = Target.from_arrays(*data, first=piece.first)
-        elif piece.first is None and stop - start < U.shape[1]:
-            part = Wide(*(None if array is None else array.copy() for array in data))  # type: ignore[arg-type]
+        elif piece.first is None and batch.weight is None and stop - start < U.shape[1]:
+            mean = np.full(stop - start, piece.intercept / (stop - start)) @ data[0]
+            part = Wide(data[0] - mean, data[1].copy(), mean)
         else:
             part = Summary.from_arrays(*data)
         found.append((OWN if code == TARGET else batch.names[code], part))
@@ -83,6 +86,7 @@ def add_batches(
     features: FeatureMap,
     batches: Iterable[Batch],
     sample_target: bool,
+    intercept: bool,
     held_out: np.ndarray | None = None,
     executor: Executor | None = None,
 ) -> dict[Hashable, Part]:
@@ -97,7 +101,7 @@ def add_batches(
             require_within_limits(p, len(names))
             for rows in _sorted_pieces(batch.codes, max(_PIECE_CELLS // p, 4 * p)):
                 piece, given = batch.take(rows), None if held_out is None else held_out[rows]
-                yield _Piece(features, piece, given, first if sample_target else None)
+                yield _Piece(features, piece, given, first if sample_target else None, intercept)
                 first += int(np.count_nonzero(piece.codes == TARGET))
 
     for found in _run(_summarise_piece, pieces(), executor):
@@ -171,5 +175,14 @@ def _summarise_rows(task: tuple[FeatureMap, Batch]) -> Summary:
         inputs, features = columns.transform(inputs), Chain(features.steps[1:] if isinstance(features, Chain) else ())
     numbers = np.asarray(inputs)
     if numbers.ndim == 2 and numbers.dtype.kind in "biuf":
-        tallies = np.array([np.count_nonzero(numbers == value, axis=0) for value in (0, 1)])
-    return replace(Summary.from_arrays(features.transform(inputs), batch.y, batch.weight), tallies=tallies)
+        # Only a column that holds nothing but 0 and 1 matters, and its first rows rule out nearly all others.
+        binary = np.flatnonzero(np.isin(numbers[:16], (0, 1)).all(axis=0))
+        tallies = np.zeros((2, numbers.shape[1]), dtype=np.int64)
+        tallies[:, binary] = [np.count_nonzero(numbers[:, binary] == value, axis=0) for value in (0, 1)]
+    summary = Summary.from_blocks(
+        lambda rows: features.transform(take_rows(inputs, rows)),
+        batch.y,
+        batch.weight,
+        {} if tallies is None else {"X": numbers},
+    )
+    return replace(summary, tallies=tallies)
