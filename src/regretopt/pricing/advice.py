@@ -28,6 +28,7 @@ def adviser(source: Policy, name: str, problem: Problem) -> Adviser:
             "they must match, and neither may use raw inputs."
         )
     assets, known = payoff.assets, np.array([date for date, rule in enumerate(source.rules) if rule], dtype=int)
+    lead = len(source.inputs.price_mix) if theirs.extreme else 0  # the input that the option is written on
     nothing = np.empty((inputs.size, 0), np.float32), np.empty(0)
 
     def rows(date: int) -> Rows:
@@ -48,7 +49,9 @@ def adviser(source: Policy, name: str, problem: Problem) -> Adviser:
         asked[:shared] = state[:shared]
         asked[:assets] *= theirs.unit / payoff.unit
         x = source.inputs.view(CPU, at, asked, theirs.level(CPU, asked), 1.0).x
-        wanted &= (x[0] >= rule.frame[0, 0]) & (x[0] <= rule.frame[0, 1])  # it knows nothing beyond its own rows
+        wanted &= (x[lead] >= rule.frame[lead, 0]) & (
+            x[lead] <= rule.frame[lead, 1]
+        )  # it knows nothing beyond its own rows
         return view.x[:, wanted], rule.apply(CPU, source.features, x)[0, wanted].astype(np.float64)
 
     return rows

@@ -13,6 +13,7 @@ from regretopt.features.function import as_feature_map
 from regretopt.features.network import RandomNetwork
 from regretopt.pricing import american, checks, sizing
 from regretopt.pricing.advice import adviser
+from regretopt.pricing.choice import choose_instruments
 from regretopt.pricing.drift import estimate_drift
 from regretopt.pricing.induction import Adviser, Ledger, induce
 from regretopt.pricing.kernels.device import get_device
@@ -108,7 +109,8 @@ def _solve(problem: Problem, sources: dict[str, Source], scatter: Scatter | None
     else:
         refocus, elastic = not (recorder.controlled or method.raw), method.features is None and not method.raw
         regression = Regression(features, len(datasets), method.raw, refocus, elastic)
-    induced = induce(datasets, problem.decide, regression, lambda done: settings.progress("Fitting", done))
+    monotone = inputs.payoff.smooth and not (inputs.payoff.extreme or method.raw)
+    induced = induce(datasets, problem.decide, regression, monotone, lambda done: settings.progress("Fitting", done))
     hedges = None
     if recorder.instruments and target.hedge_features and problem.stored is None and not recorder.controlled:
         hedges = Hedges(recorder.instruments, target.hedge_features, target.hedges).times(inputs.payoff.unit)
@@ -142,7 +144,7 @@ def _training_paths(problem: Problem, recorder: Recorder) -> tuple[int, tuple[st
 def _recorder(problem: Problem, scheme: Scheme, controlled: bool = False, scatter: Scatter | None = None) -> Recorder:
     settings, inputs = problem.settings, problem.inputs
     hedged = settings.method.controlled and scheme.surprises > 0
-    instruments = inputs.instruments(scheme.surprises, scheme.by_asset) if hedged else None
+    instruments = choose_instruments(inputs, scheme) if hedged else None
     noise = settings.noise(Stream.TRAIN)
     return Recorder(scheme, inputs, problem.floors, instruments, controlled, noise, settings.device, scatter)
 

@@ -29,10 +29,9 @@ def narrow(device: Device, policy: Policy, date: int, view: View, level: Array, 
     """Keep in `wanted` the paths that the policy exercises at a date."""
     rule, inputs = policy.rules[date], policy.inputs
     assert rule is not None
-    hurdle, slack = (1.0, -np.inf) if inputs.raw else (0.0, SLACK * inputs.payoff.unit)
-    fitted = rule.apply(device, policy.features, view.x)
-    discount = policy.discounts[date]
-    device.run(stopping.decide, level.shape[1], fitted, level, view.european, hurdle * discount, slack, wanted)
+    hurdle, slack = (policy.discounts[date], -np.inf) if inputs.raw else (0.0, SLACK * inputs.payoff.unit)
+    fitted, sure = rule.apply(device, policy.features, view.x), rule.sure * inputs.payoff.unit
+    device.run(stopping.decide, level.shape[1], fitted, level, view.european, hurdle, sure, slack, wanted)
 
 
 class Chunk:

@@ -1,7 +1,7 @@
 """The backward induction of least-squares Monte Carlo, over a target and its sources."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from regretopt.pricing.kernels.device import CPU
 from regretopt.pricing.regression import Regression, Rows, UsersRegression
 from regretopt.pricing.rule import Rule
 from regretopt.pricing.trail import Trail
+
+_STRAYS = 0.03  # of the stopped paths: so few deeper ones that wait are a regression's error in its tail
 
 
 class Ledger:
@@ -37,13 +39,16 @@ class Ledger:
             return x, self.flows.copy()
         return x, (self.flows[at] / trail.discounts[date] - trail.edge[date, at]) / (1.0 + trail.payoff[date, at])
 
-    def exercise(self, date: int, rule: Rule, regression: Regression | UsersRegression) -> None:
-        """Stop, among the rows last handed out, those that the rule says to."""
+    def exercise(self, date: int, rule: Rule, regression: Regression | UsersRegression) -> float:
+        """Stop those of the rows last handed out that the rule says to. Return the payoff above which all should."""
         trail, discount = self.trail, self.trail.discounts[date]
-        if len(self._at):
-            hurdle = discount * trail.payoff[date] if regression.raw else 0.0
-            stopped = self._at[rule.apply(CPU, regression.features, self._x)[0] < hurdle]
-            self.flows[stopped] = discount * trail.edge[date, stopped]
+        if not len(self._at):
+            return np.inf
+        payoffs = trail.payoff[date, self._at]
+        stops = rule.apply(CPU, regression.features, self._x)[0] < (discount * payoffs if regression.raw else 0.0)
+        stopped, deepest = self._at[stops], float(payoffs[stops].max(initial=0.0))
+        self.flows[stopped] = discount * trail.edge[date, stopped]
+        return deepest if np.count_nonzero(payoffs > deepest) < _STRAYS * len(stopped) else np.inf
 
 
 Adviser = Callable[[int], Rows]  # a source that labels rows at a date, and has no cash flows of its own
@@ -59,9 +64,14 @@ def induce(
     datasets: Sequence[Ledger | Adviser],
     decide: np.ndarray,
     regression: Regression | UsersRegression,
+    monotone: bool,
     report: Callable[[float], None],
 ) -> Induced:
-    """From the last wait back to today, fit one rule at each date marked in `decide`, and apply it to every dataset."""
+    """From the last wait back to today, fit one rule at each date marked in `decide`, and apply it to every dataset.
+
+    If the decision is `monotone` in the payoff, a rule that stops the target's deep paths stops any deeper one too,
+    where the regression has few rows or none to go by.
+    """
     ledgers, waits = [data for data in datasets if isinstance(data, Ledger)], len(decide) - 1
     rules: list[Rule | None] = [None] * (waits + 1)
     weights = np.full((waits + 1, len(datasets)), np.nan)
@@ -71,9 +81,8 @@ def induce(
         if decide[date]:
             rows = [data.rows(date, regression.raw) if isinstance(data, Ledger) else data(date) for data in datasets]
             rule, weights[date] = regression.fit(rows)
-            rules[date] = rule
             if rule is not None:
-                for ledger in ledgers:
-                    ledger.exercise(date, rule, regression)
+                deepest = [ledger.exercise(date, rule, regression) for ledger in ledgers]
+                rules[date] = replace(rule, sure=deepest[0]) if monotone else rule
         report(1.0 - date / waits)
     return Induced(rules, weights)

@@ -60,7 +60,12 @@ class Payoff(Saveable):
     def custom(self) -> bool:
         return callable(self.option.payoff)
 
-    @property
+    @cached_property
+    def basket(self) -> bool:
+        """Whether U is a mean of the prices."""
+        return self.option.written_on in ("basket", "geometric") and bool((self.weights >= 0).all())
+
+    @cached_property
     def extreme(self) -> bool:
         return self.assets > 1 and self.kind in (payoffs.HIGHEST, payoffs.LOWEST)
 

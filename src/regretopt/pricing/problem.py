@@ -6,6 +6,7 @@ import numpy as np
 
 from regretopt.features.recurrent import RandomRecurrent
 from regretopt.pricing import sizing
+from regretopt.pricing.choice import choose_inputs
 from regretopt.pricing.drift import estimate_drift
 from regretopt.pricing.european import European
 from regretopt.pricing.inputs import Inputs
@@ -52,10 +53,10 @@ class Problem:
             returns = scaled_returns(prices[:-1], prices[1:], np.diff(schedule.times)[:, None, None])
             memory = RandomRecurrent.draw(method.memory, schedule.last, float(returns.std()) or 1.0, settings.seed)
             scheme = remembering(scheme, memory, schedule.times)
-        states, floors = len(scheme.start) - scheme.assets, np.zeros((schedule.last + 1, 2))
+        floors = np.zeros((schedule.last + 1, 2))
         if method.raw:
-            return cls(settings, schedule, scheme, Inputs.unscaled(payoff), floors, None, own_states, stored)
-        inputs = Inputs.choose(payoff, model, states, scheme.variance, setting.european, setting.sketch)
+            return cls(settings, schedule, scheme, Inputs(payoff, raw=True), floors, None, own_states, stored)
+        inputs = choose_inputs(payoff, model, scheme, setting.european, setting.sketch)
         if scheme.growth is not None:
             floors = payoff.floors(schedule, scheme.growth, scheme.cash, scheme.discounts)
         return cls(settings, schedule, scheme, inputs, floors, memory, own_states, stored)

@@ -55,13 +55,15 @@ def design(features: FeatureMap | None, x: np.ndarray, frame: np.ndarray) -> np.
 class Rule(Saveable):
     """φ(standardised inputs) @ coef + intercept, with coef (p, outputs) and intercept (outputs,).
 
-    `summary` holds the moments of the inputs and labels that it was fitted to.
+    `summary` holds the moments of the inputs and labels that it was fitted to. It exercises at any payoff above
+    `sure`, in units of the strike, whatever the fitted value.
     """
 
     frame: np.ndarray
     coef: np.ndarray
     intercept: np.ndarray
     summary: Summary | None = None
+    sure: float = np.inf
 
     @cached_property
     def _layers(self) -> list[tuple[np.ndarray, np.ndarray]]:

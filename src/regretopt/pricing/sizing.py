@@ -32,12 +32,12 @@ class Sizes:
         """The training paths that the tolerance asks for. Close dates share their errors, and so need fewer."""
         if not decisions:  # paths then serve the hedges alone
             return 512 if self.controlled else 8192
-        usual = (4096 if self.inputs <= 2 else 8192) if self.controlled else 65536
+        usual = (4096 if self.inputs <= 2 else 8192) if self.controlled else (65536 if self.inputs <= 5 else 131072)
         return 512 * math.ceil(usual * self._effort * min(1.0, max((25 / decisions) ** 0.5, 0.25)) / 512)
 
     @property
     def units(self) -> int:
-        usual = 6 + self.inputs if self.controlled else min(4 + 6 * self.inputs, 96)
+        usual = 6 + self.inputs if self.controlled else min(7 * self.inputs + 24 * (self.inputs > 5), 112)
         return min(int(usual * self._effort**0.4), 256)
 
     def hedge_units(self, instruments: int, rows: int) -> int:

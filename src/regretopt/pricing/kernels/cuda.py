@@ -34,7 +34,9 @@ def for_gpu(function: Any) -> FunctionType:
             names[name] = _helper(names[name].py_func)
     if "lanes" in function.__code__.co_names:
         names |= {"lanes": _helper(_lanes), "TILE": 1 << 40}  # type: ignore[arg-type]
-    return FunctionType(function.__code__, names, function.__name__)
+    copy = FunctionType(function.__code__, names, function.__name__)
+    copy.__qualname__ += "_on_gpu"  # its own files in the disk cache
+    return copy
 
 
 @cache

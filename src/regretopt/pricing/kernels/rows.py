@@ -87,6 +87,14 @@ def look_up(n: int, table: Array, index: Array, count: int, out: Array, at: int)
 
 
 @kernel
+def look_up_pairs(n: int, table: Array, index: Array, count: int, out: Array, at: int) -> None:
+    """The entries of `table` for the first of `index` with each of the next `count`."""
+    for r in range(count):
+        for j in lanes(n):
+            out[at + r, j] = table[u64(index[0, j]), u64(index[1 + r, j])]
+
+
+@kernel
 def copy_rows(n: int, source: Array, first: int, count: int, factor: float, out: Array, at: int) -> None:
     for r in range(count):
         for j in lanes(n):

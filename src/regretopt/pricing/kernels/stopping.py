@@ -92,10 +92,13 @@ def network(n: int, z: Array, shape: tuple[bool, ...], units: Array, linear: Arr
 
 
 @kernel
-def decide(n: int, fitted: Array, level: Array, european: Array, hurdle: float, slack: float, out: Array) -> None:
-    """Exercise where the fitted value is under hurdle·payoff, unless the European option is worth the payoff."""
+def decide(
+    n: int, fitted: Array, level: Array, european: Array, hurdle: float, sure: float, slack: float, out: Array
+) -> None:
+    """Exercise if the fitted value is under hurdle·payoff or the payoff over `sure`, unless the European is as good."""
     for j in lanes(n):
-        out[j] &= (fitted[0, j] < hurdle * level[1, j]) & (level[1, j] > european[j] + slack)
+        payoff = level[1, j]
+        out[j] &= ((fitted[0, j] < hurdle * payoff) | (payoff > sure)) & (payoff > european[j] + slack)
 
 
 @kernel

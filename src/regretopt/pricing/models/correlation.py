@@ -42,11 +42,15 @@ class Correlation:
             self.constant = min(float(pairs.sum()), 1.0)
         self._root = ((vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T).astype(np.float32)
 
+    def times(self, loads: np.ndarray) -> np.ndarray:
+        """The correlation matrix @ loads."""
+        if self.constant is None:
+            return self.given @ loads
+        return (1.0 - self.constant) * loads + self.constant * loads.sum()
+
     def variance(self, loads: np.ndarray) -> float:
         """The variance of Σ loadᵢ·zᵢ."""
-        if self.constant is None:
-            return max(float(loads @ self.given @ loads), 0.0)
-        return max(float((1.0 - self.constant) * loads @ loads + self.constant * loads.sum() ** 2), 0.0)
+        return max(float(loads @ self.times(loads)), 0.0)
 
     def normals(self, draws: Draws) -> Array:
         """Correlated standard normals, (assets, paths)."""

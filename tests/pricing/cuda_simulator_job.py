@@ -1,0 +1,37 @@
+"""Run under NUMBA_ENABLE_CUDASIM=1: prints small results from the CPU and from the simulated GPU, as JSON."""
+
+import json
+
+import numpy as np
+
+from regretopt import BlackScholes, Heston, Option, RoughHeston, fit_policy, simulate
+from regretopt.pricing.forward import Chunk
+from regretopt.pricing.kernels.device import get_device
+from regretopt.pricing.lower import follower_in
+from regretopt.pricing.settings import Settings
+from regretopt.pricing.upper import Gaps
+
+VARIANCE = {"spot": 100, "rate": 0.05, "v0": 0.04, "kappa": 1, "theta": 0.04, "sigma": 0.3, "rho": -0.5}
+LINKED = [[1, 0.2, 0.4], [0.2, 1, 0.1], [0.4, 0.1, 1]]
+CASES = [
+    ("put", BlackScholes(spot=95, rate=0.06, volatility=0.2)),
+    ("max_call", BlackScholes(spot=100, rate=0.05, dividend_yield=0.1, volatility=0.2, assets=2)),
+    ("basket_put", BlackScholes(spot=95, rate=0.05, volatility=[0.2, 0.3, 0.25], correlation=LINKED)),
+    ("min_put", Heston(assets=2, correlation=0.3, **VARIANCE)),
+]
+
+
+def results(device):
+    found = [simulate(RoughHeston(hurst=0.1, **VARIANCE), [0.1], 3, tolerance=1, device=device).state]
+    settings = Settings(1.0, device=get_device(device))
+    for payoff, model in CASES:
+        option = Option(payoff=payoff, strike=100, maturity=0.5, exercise_dates=3)
+        policy = fit_policy(option, model, tolerance=1, training_paths=24, device=device)
+        follower = follower_in(model, policy, settings)
+        found += follower.follow(Chunk(settings.device, settings.noise(2), range(12)))
+        found += [Gaps(follower, 0, 2)(range(4))] * (payoff == "put")
+    return np.concatenate([np.ravel(each) for each in found]).tolist()
+
+
+with np.errstate(all="ignore"):
+    print(json.dumps({device: results(device) for device in ("cpu", "cuda")}))

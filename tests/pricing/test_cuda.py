@@ -1,0 +1,65 @@
+import json
+import os
+import subprocess
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numba.core.dispatcher import Dispatcher
+
+from regretopt import BlackScholes, Heston, Option, RoughHeston, price, price_book
+
+PUT = Option(payoff="put", strike=100, maturity=1, exercise_dates=3)
+MARKET = BlackScholes(spot=100, rate=0.05, volatility=0.2)
+
+
+@pytest.mark.skipif(find_spec("cupy") is not None, reason="this machine may have a GPU")
+def test_asking_for_a_missing_gpu_is_a_clear_error():
+    with pytest.raises(ValueError, match=r"no GPU can be used.*use device 'cpu'"):
+        price(PUT, MARKET, device="cuda")
+
+
+@pytest.mark.skipif(find_spec("cupy") is None, reason="needs the cuda extra and a GPU")
+def test_a_real_gpu_gives_the_cpus_bounds():
+    cpu, gpu = (price(PUT, MARKET, upper_bound=True, device=device) for device in ("cpu", "cuda"))
+    assert gpu.interval == pytest.approx(cpu.interval, rel=1e-4)
+
+
+def test_the_simulated_gpu_gives_the_cpus_numbers():
+    script = Path(__file__).with_name("cuda_simulator_job.py")
+    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1", "REGRETOPT_THREADS": "1"}
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    found = json.loads(done.stdout)
+    assert np.count_nonzero(found["cpu"]) > 50
+    np.testing.assert_allclose(found["cuda"], found["cpu"], rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.skipif(find_spec("numba_cuda") is None, reason="needs the ptx extra, which .ci/run installs")
+def test_every_kernel_compiles_to_ptx(monkeypatch):
+    from numba import cuda
+
+    from regretopt.pricing.kernels.cuda import for_gpu
+
+    # Numba asks the GPU which architecture to compile device functions for.
+    monkeypatch.setattr(cuda.dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(9, 0)))
+    variance = {"spot": 100, "rate": 0.05, "v0": 0.04, "kappa": 1, "theta": 0.04, "sigma": 0.3, "rho": -0.5}
+    best = Option(payoff="max_call", strike=100, maturity=1, exercise_dates=3)
+    price(PUT, MARKET, 0.1, upper_bound=True, greeks=True)
+    price(best, BlackScholes(spot=100, rate=0.05, dividend_yield=0.1, volatility=[0.2, 0.3]), 0.1)
+    linked = [[1, 0.2, 0.4], [0.2, 1, 0.1], [0.4, 0.1, 1]]
+    price(best, BlackScholes(spot=100, rate=0.05, volatility=0.2, correlation=linked), 0.1)
+    price(best, Heston(assets=2, correlation=0.3, **variance), 0.1)
+    price_book([(PUT, RoughHeston(hurst=0.1, **variance))] * 2, 0.1)
+    names = ("diffusion", "payoffs", "random", "rows", "stopping")
+    members = [each for name in names for each in vars(import_module(f"regretopt.pricing.kernels.{name}")).values()]
+    kernels = {each for each in members if isinstance(each, Dispatcher) and each.targetoptions.get("nogil")}
+    assert len(kernels) > 20
+    for kernel in kernels:
+        assert kernel.signatures, f"no job above ran {kernel.__name__}"
+        ptx, _ = cuda.compile_ptx(for_gpu(kernel.py_func), kernel.signatures[0], cc=(9, 0))
+        assert ".visible .entry" in ptx
