@@ -11,6 +11,7 @@ from regretopt.cli.predict import predict
 from regretopt.cli.price import price
 from regretopt.cli.reproduce import reproduce
 from regretopt.cli.summarize import summarize
+from regretopt.cli.validate import validate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(fit)
@@ -18,6 +19,7 @@ app.command()(predict)
 app.command("map")(publish_map)
 app.command()(summarize)
 app.command()(price)
+app.command()(validate)
 app.command()(reproduce)
 
 

@@ -20,7 +20,8 @@ from regretopt.pricing.kernels.device import get_device
 from regretopt.pricing.kernels.random import Stream
 from regretopt.pricing.marks import marks_of
 from regretopt.pricing.method import Method
-from regretopt.pricing.models.custom import Model
+from regretopt.pricing.models.custom import CustomModel, Model
+from regretopt.pricing.models.market import Market
 from regretopt.pricing.models.memory import remembering
 from regretopt.pricing.models.replay import Replay
 from regretopt.pricing.models.scheme import Scheme
@@ -162,6 +163,8 @@ def _source(problem: Problem, number: int, name: str, source: Source) -> Ledger 
     settings, schedule, assets = problem.settings, problem.schedule, problem.scheme.assets
     if isinstance(source, Policy):
         return adviser(source, name, problem)
+    if not isinstance(source, Paths | Market | CustomModel):
+        raise ValueError(f"{name} is {checks.brief(source)}; give Paths, a model or a policy.")
     if not isinstance(source, Paths):
         noise, paths = settings.noise(Stream.SOURCE.part(number)), settings.paths_of(name)
         source = draw_paths(

@@ -16,6 +16,7 @@ from regretopt.pricing.models.scheme import Scheme
 
 PerAsset = Any  # one number, or one an asset
 _EPSILON = 1e-12
+_MOST_DEVIATION = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +109,11 @@ class MarketScheme(Scheme):
     def __init__(self, model: Market, times: np.ndarray) -> None:
         self.assets, self.links, self.surprises = model.assets, model.links, model.assets
         self.start, self.discounts = model.each("spot"), rates.discounts(model.rate, times)
+        if (deviation := model.typical_volatilities.max() * times[-1] ** 0.5) > _MOST_DEVIATION:
+            raise ValueError(
+                f"volatility × √time reaches {deviation:.3g}, past the limit of {_MOST_DEVIATION}, where a few paths "
+                "would hold all the value; give 0.2 for 20%, and times in years."
+            )
         paid = [row for row in model.cash_dividends if row[0] <= times[-1] + _EPSILON]
         cuts = np.union1d(times, [row[0] for row in paid if np.abs(times - row[0]).min() > _EPSILON])
         self.lengths = np.diff(cuts)
@@ -115,8 +121,8 @@ class MarketScheme(Scheme):
         factors = rates.discounts(model.rate, cuts)
         self.terms = np.zeros((len(self.lengths), self.assets, 4))  # see `diffusion.grow`
         self.terms[..., 0] = 1.0
-        self.terms[..., 2] = (factors[:-1] / factors[1:])[:, None]
-        self.terms[..., 2] *= np.exp(-np.outer(self.lengths, model.each("dividend_yield")))
+        forwards = rates.compounded("dividend_yield", -np.outer(cuts, model.each("dividend_yield"))) / factors[:, None]
+        self.terms[..., 2] = forwards[1:] / forwards[:-1]
         for time, *amounts in paid:
             self.terms[np.searchsorted(cuts, time - _EPSILON) - 1, :, 3] += amounts
         waits = self.first_piece[:-1]

@@ -1,0 +1,40 @@
+"""Reference prices from the literature and from finite differences, which ship with the package."""
+
+import json
+from dataclasses import dataclass
+from importlib.resources import files
+
+from regretopt.io.keywords import model_from
+from regretopt.pricing.models.heston import Heston
+from regretopt.pricing.models.market import Market
+from regretopt.pricing.option import Option
+from regretopt.pricing.result import PriceResult
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A contract whose price lies from `low` to `high`, according to `origin`."""
+
+    id: str
+    option: Option
+    model: Market
+    low: float
+    high: float
+    origin: str
+    greeks: dict[str, float]
+
+    def miss(self, result: PriceResult) -> float:
+        """How far a price is above the range, or below it if negative."""
+        return result.price - min(max(result.price, self.low), self.high)
+
+    def allowed(self, result: PriceResult) -> float:
+        """Three standard errors, plus 0.15% (0.3% with stochastic variance), plus 1e-5 × strike."""
+        share = 0.003 if isinstance(self.model, Heston) else 0.0015
+        return 3.0 * result.std_error + share * self.low + 1e-5 * (self.option.strike or 0.0)
+
+
+def references() -> dict[str, Reference]:
+    cases = json.loads(files(__package__).joinpath("reference_prices.json").read_text(encoding="utf-8"))
+    for case in cases:
+        case.update(option=Option(**case["option"]), model=model_from(case["model"], case["id"]))
+    return {case["id"]: Reference(**{"greeks": {}} | case) for case in cases}
