@@ -17,6 +17,7 @@ _ROUNDS = 4
 _TEACHING_WORK = 5e8  # sources × features³ spent on the population; further sources get a local model only
 _FAMILY_PRIOR = np.array([1.0, 3.0, 2.0])  # alone, adapted, pooled
 _FAMILY_SHARPNESS = 0.12
+_CAUTION = 0.4
 _CLEAR_SIGNAL = 0.1  # sources that explain less of their own variance than this have less to teach
 
 
@@ -84,9 +85,10 @@ def fit_target(
             model = adapted(rows, population, local, generic)
             if rows.count > 1:
                 pool = pooled(rows, population, local, lambda i: (frame.moments(sources[i]), sources[i].rows), own)
-                trust = _trust(rows, frame, population, local)
+                families = Models.join([own, model, pool])
+                trust = _trust(rows, frame, population, local, families.mean_squares(rows))
                 prior = np.log(_FAMILY_PRIOR * [min(rows.count / 12, 1.0), trust, trust])
-                model = Models.join([own, model, pool]).average(rows, prior, _FAMILY_SHARPNESS)
+                model = families.average(rows, prior, _FAMILY_SHARPNESS)
             scores = np.append(scores, rows.mean_squares(local))
     unit, tested = frame.y_unit, testable or bool(sources)
     error = float(model.mean_squares(rows)[0]) * unit**2 if tested else np.nan
@@ -112,12 +114,16 @@ def teach(frame: Frame, sources: Sequence[Summary], rounds: int) -> Population:
     return learn_population(moments, counts, frame.blocks, frame.intercept, rounds)
 
 
-def _trust(rows: Rows, frame: Frame, population: Population, local: np.ndarray) -> float:
-    """Lower the odds of sources that explain little of their own labels, or less of the target's than a constant."""
+def _trust(rows: Rows, frame: Frame, population: Population, local: np.ndarray, errors: np.ndarray) -> float:
+    """A factor on the odds of transfer, below 1 on any sign of harm. `errors` are the families', the target's first."""
+    informative = float(np.clip(population.explained / _CLEAR_SIGNAL, 0.1, 1.0)) ** 2
+    # Does any source's model fit the target better than a constant?
     moments = centred(rows.moments) if frame.intercept else rows.moments
     beaten = (abs(moments[-1, -1]) + 1e-30) / max(squared_errors(moments, local).min(), 1e-30)
     relevant = max(min(beaten, 1.0) ** (rows.count / 3), 0.02)
-    return relevant * float(np.clip(population.explained / _CLEAR_SIGNAL, 0.1, 1.0)) ** 2
+    # Many sources vouch for one another. With few, losing to the target alone in validation counts for more.
+    lost = min((errors[0] + 1e-30) / (errors[1:].min() + 1e-30), 1.0)
+    return max(informative * relevant * lost ** (_CAUTION * max(rows.count - 5, 0) / len(local)), 1e-300)
 
 
 def _metrics(rows: Rows, frame: Frame) -> list[tuple[np.ndarray, float]]:

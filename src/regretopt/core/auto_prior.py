@@ -79,6 +79,9 @@ def learn_population(
         mean_spread = _inverse(curvature[:q, :q], 1 / mean_variance)
         mean = mean_spread @ pull[:q]
         offsets = np.einsum("sij,sj->si", spread, (cross - grams[..., :q] @ mean) / noise[:, None])
+        # A scaling that all the sources share belongs to the mean, which would otherwise shrink round after round.
+        common = offsets[:, -1].mean()
+        mean, offsets[:, -1] = mean + common * lift[:, -1], offsets[:, -1] - common
         determined = (1 - np.einsum("sii->si", spread) / variance).clip(0)
         errors = np.maximum(squared_errors(moments, mean + offsets @ lift.T), 0)
         freedom = np.maximum(counts - determined.sum(1), 1e-3)

@@ -79,8 +79,8 @@ class Summary(Saveable):
             shift = np.concatenate([np.add.reduce(rows, axis=0, dtype=np.float64) for rows in samples]) / len(
                 samples[1]
             )
-            p = samples[0].shape[1]
-            if n > _LONG and weights is None and (np.abs(shift[:p]) <= _NEAR * samples[0].std(axis=0)).all():
+            p, is_plain = samples[0].shape[1], n > _LONG and weights is None and labels.shape[1] <= 4
+            if is_plain and (np.abs(shift[:p]) <= _NEAR * samples[0].std(axis=0)).all():
                 shift[:p] = 0.0
                 moments = _unshifted_moments(features, labels - shift[p:], p)
             else:
@@ -163,13 +163,14 @@ def _spread_rows(n: int, weights: np.ndarray | None) -> slice | np.ndarray:
 
 def _unshifted_moments(features: Callable[[Any], np.ndarray], labels: np.ndarray, p: int) -> np.ndarray:
     """Σ z zᵀ for z = (u, y, 1)."""
-    tail, size = np.column_stack([labels, np.ones(len(labels))]), max(_BLOCK_ROWS, _BLOCK_CELLS // p)
-    gram, edge = np.zeros((p, p)), np.zeros((tail.shape[1], p))
-    for start in range(0, len(tail), size):
+    tail, size = np.array([*labels.T, np.ones(len(labels))]), max(_BLOCK_ROWS, _BLOCK_CELLS // p)
+    gram, edge = np.zeros((p, p)), np.zeros((len(tail), p))
+    for start in range(0, len(labels), size):
         block = features(slice(start, start + size)).astype(np.float64, copy=False)
         gram += block.T @ block
-        edge += tail[start : start + size].T @ block
-    return np.block([[gram, edge.T], [edge, tail.T @ tail]])
+        edge += [row @ block for row in tail[:, start : start + size]]  # far quicker than one thin product
+        del block  # the next one then reuses its memory, which is still in cache
+    return np.block([[gram, edge.T], [edge, tail @ tail.T]])
 
 
 def _shifted_moments(

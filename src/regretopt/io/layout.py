@@ -12,6 +12,7 @@ import charset_normalizer
 import pandas as pd
 
 from regretopt.features.columns import tidy
+from regretopt.io.cells import classify
 
 _SAMPLE_ROWS = 1000
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # strictest first: almost any bytes are valid Windows-1252
@@ -88,6 +89,11 @@ def find_layout(text: Text) -> Layout:
     full = max(count for count, rows in usual.items() if 4 * rows >= max(usual.values()))
     headers = [row for row, cells in enumerate(filled) if len(cells) + (0 not in cells and len(cells) > 0) >= full]
     header = headers[0]
+    if header and all(classify([records[header][index]]).kind != "text" for index in filled[header]):
+        raise ValueError(
+            f"{text.path}: row {header + 1} holds values, and no row above it names them all; give every column a "
+            "header, and quote any number that has a decimal comma."
+        )
     names = {index: tidy(records[header][index]) for index in sorted(filled[header])}
     for name, count in Counter(names.values()).items():
         if count > 1:

@@ -12,7 +12,7 @@ from regretopt.core.summary import Summary
 from regretopt.features import Chain, Columns, FeatureMap, Fourier, Hinges, Scale, Stack
 from regretopt.learn.batch import TARGET, Batch
 from regretopt.learn.limits import require_within_limits
-from regretopt.learn.maps import fixed_map, identity, standardiser, through_origin
+from regretopt.learn.maps import fixed_map, identity, own_seed, standardiser, through_origin
 
 _LEAST_SOURCE_ROWS = 60
 _LEARNED_OUTPUTS = 3
@@ -37,7 +37,7 @@ def build_map(
     if name == "linear":
         return Built(columns)
     require_within_limits(len(columns.blocks) + (units or 0), 1 + len(batch.names))
-    inputs = columns.transform(batch.X)
+    inputs, seed = columns.transform(batch.X), own_seed(seed)
     scale = standardiser(inputs, batch.y, batch.weight)
     # A column that is constant so far enters only linearly: it changes no prediction until later rows vary in it.
     order = np.asarray(scale.order)

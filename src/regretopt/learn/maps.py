@@ -30,6 +30,11 @@ def standardiser(inputs: np.ndarray, y: np.ndarray | None, weight: np.ndarray | 
     return replace(scale, order=np.argsort(key, kind="stable"))
 
 
+def own_seed(seed: int) -> int:
+    """Move a seed off the small numbers with which people simulate data, whose draws would equal the features'."""
+    return seed + (1 << 40)
+
+
 def identity(inputs: int) -> Columns:
     return Columns(None, (None,) * inputs)
 
@@ -77,7 +82,7 @@ def shared_map(
     if kind == "linear":
         return columns
     scale, units = standardiser(inputs, None, None, coarse=True), as_count("n_components", n_components)
-    d = inputs.shape[1]
+    d, seed = inputs.shape[1], own_seed(seed)
     if (
         kind == "fourier"
     ):  # the bandwidth that standardised inputs have on average, since a median is two rows' distance

@@ -1,0 +1,150 @@
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from related import grouped
+from typer.testing import CliRunner
+
+from regretopt import TransferRegressor, load
+from regretopt.cli import app
+from regretopt.io import tables
+
+X, y, labels = grouped(rows=200)
+TABLE = pd.DataFrame(X.round(4), columns=list("abcd")).assign(
+    kind=np.resize(["café", "shop"], len(y)),
+    site=[{"home": "007", "s0": "7"}.get(label, label) for label in labels],
+    price=y.round(4),
+)
+INPUTS = TABLE.drop(columns=["site", "price"])
+FIT = "--y price --group site --target 007 --out model"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    TABLE.to_csv("data.csv", index=False)
+
+
+def run(words):
+    result = CliRunner().invoke(app, words.split(), catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def predictions(words="model data.csv"):
+    return pd.read_csv(io.StringIO(run(f"predict {words}")), dtype={"site": str})
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return TransferRegressor("007").fit(INPUTS, TABLE.price, sample_domain=TABLE.site)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda table: table.to_csv("other", index=False),
+        lambda table: table.to_csv("other", sep=";", decimal=",", encoding="cp1252", index=False),
+        lambda table: table.rename(columns=str.upper).iloc[:, ::-1].to_csv("other", sep="\t", encoding="utf-16"),
+        lambda table: table.to_parquet("other"),
+        lambda table: table.to_excel("other", index=False, startrow=3, engine="openpyxl"),
+    ],
+    ids=["csv", "european", "reordered", "parquet", "xlsx"],
+)
+def test_any_form_of_the_table_gives_the_estimators_predictions(write, expected, monkeypatch):
+    monkeypatch.setattr(tables, "BATCH_CELLS", 1)
+    write(TABLE)
+    assert "007 (target)" in run(f"fit other {FIT}")
+    for data in "data.csv", "other":
+        np.testing.assert_allclose(predictions(f"model {data}").prediction, expected.predict(INPUTS), atol=1e-7)
+
+
+def test_predict_adds_intervals_and_kept_columns(expected):
+    expected.save("model")
+    assert not run("predict model data.csv --interval 0.8 --keep site --out out.csv")
+    found = pd.read_csv("out.csv", dtype={"site": str})
+    assert found.site.tolist() == TABLE.site.tolist()
+    np.testing.assert_allclose(found[["lower", "upper"]].T, expected.predict_interval(INPUTS, 0.8))
+
+
+def test_options_reach_the_estimator(tmp_path):
+    TABLE.assign(d=TABLE.d.abs()).to_csv("data.csv", index=False)
+    run(f"fit data.csv {FIT} --y a --weight d --drop kind --kappa 3 --eta 2 --plot report.svg")
+    model = TransferRegressor("007", kappa=3, eta=2).fit(
+        X[:, 1:3].round(4), TABLE[["price", "a"]], TABLE.d.abs(), TABLE.site
+    )
+    np.testing.assert_allclose(predictions()[["prediction_1", "prediction_2"]], model.predict(X[:, 1:3].round(4)))
+    assert "<svg" in (tmp_path / "report.svg").read_text()
+
+
+def test_the_exchange_of_summaries_equals_a_fit_on_all_rows(tmp_path):
+    (tmp_path / "summaries").mkdir()
+    for site, rows in TABLE.groupby("site"):
+        rows.drop(columns="site").iloc[:, :: 1 if site == "007" else -1].to_csv(f"{site}.csv", index=False)
+    assert "at least 150 rows" in run("map 007.csv --y price --components 8 --out map")
+    for site in "7", "s1", "s2", "s3":
+        run(f"summarize {site}.csv --y price --map map --out summaries/{site}.safetensors")
+    run("fit 007.csv --y price --source summaries --out federated")
+    run(f"fit data.csv {FIT} --map map")
+    np.testing.assert_allclose(predictions("federated data.csv"), predictions(), atol=1e-8)
+    assert list(load("federated").weights_.index) == ["target", "7", "s1", "s2", "s3"]
+    with pytest.raises(ValueError, match="At most 2 features would pass"):
+        run("summarize 007.csv --y price --map map --out own")
+    run("summarize 007.csv --y price --map map --out own --allow-small")
+    with pytest.raises(ValueError, match="'own' is given twice: it holds the same data as the target"):
+        run("fit 007.csv --y price --source own --out twice")
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "message"),
+    [
+        ("a", None, "Column 'a', row 7 is empty"),
+        ("a", "n/a", "Column 'a', row 7 is 'n/a'"),
+        ("price", "inf", "Column 'price', row 7 is 'inf'"),
+        ("site", None, "Column 'site', row 7 is empty"),
+    ],
+)
+def test_a_bad_cell_is_named_by_its_row(column, value, message):
+    table = TABLE.astype(object)
+    table.loc[5, column] = value
+    table.to_csv("data.csv", index=False)
+    with pytest.raises(ValueError, match=message):
+        run(f"fit data.csv {FIT}")
+
+
+@pytest.mark.parametrize("pattern", ["${}", "{} kg", "{}/01/2024"])
+def test_amounts_and_local_dates_do_not_become_categories(pattern):
+    TABLE.assign(size=[pattern.format(1 + k % 28) for k in range(len(y))]).to_csv("data.csv", index=False)
+    with pytest.raises(ValueError, match=r"Column 'size' holds text such as .* --categorical"):
+        run(f"fit data.csv {FIT}")
+    run(f"fit data.csv {FIT} --categorical size --features linear")
+    assert len(load("model").features_.levels[-1]) == 28
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("fit data.csv --y cost --out model", "--y 'cost' is not a column of data.csv; its columns are 'a'"),
+        ("fit data.csv --y price --group site --target 07 --out model", "target is '07', but .* '007', '7'"),
+        ("fit data.csv --y price --group site --out model", "--group and --target go together"),
+        ("fit data.csv --y price --out data.csv", "also an input"),
+        ("fit data.csv --y price --out missing/model", "its folder does not exist"),
+        ("predict data.csv data.csv", "not a regretopt file"),
+    ],
+)
+def test_bad_arguments_are_named(words, message):
+    with pytest.raises(ValueError, match=message):
+        run(words)
+
+
+def test_an_error_is_one_line_and_a_failing_status(expected, tmp_path):
+    expected.save("model")
+    TABLE.drop(columns="b").to_csv("data.csv", index=False)
+    words = [sys.executable, "-m", "regretopt", "predict", "model", "data.csv", "--out", "out.csv"]
+    result = subprocess.run(words, capture_output=True, text=True)
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "input 'b' is not a column" in result.stderr
+    assert not (tmp_path / "out.csv").exists()
