@@ -34,9 +34,12 @@ def tasks(X, y, group, rows, seeds, shuffle):
             seen = np.r_[train, np.flatnonzero(group != target)]
             labels = np.where(shuffle & (group != target), useless, y)[seen]
             ours = TransferRegressor(str(target), random_state=seed).fit(X[seen], labels, sample_domain=group[seen])
-            pooled = HistGradientBoostingRegressor(random_state=seed).fit(X[seen], labels)
+            # The peer is told which rows are the target's, and each group's level is taken out.
+            level = pd.Series(labels).groupby(group[seen]).transform("mean").to_numpy()
+            flagged = np.column_stack([X, group == target])
+            pooled = HistGradientBoostingRegressor(random_state=seed).fit(flagged[seen], labels - level)
             alone = RidgeCV(np.logspace(-3, 5, 17)).fit(U[train], y[train])
-            predictions = ours.predict(X[test]), pooled.predict(X[test]), alone.predict(U[test])
+            predictions = ours.predict(X[test]), pooled.predict(flagged[test]) + level[0], alone.predict(U[test])
             errors = np.mean((predictions - y[test]) ** 2, axis=1)
             intervals = (ours.predict_interval(X[test], coverage) for coverage in (0.8, 0.9, 0.95))
             yield *errors[:2] / errors[2], *(np.mean((low <= y[test]) & (y[test] <= high)) for low, high in intervals)

@@ -15,7 +15,7 @@ from regretopt.core.summary import Summary
 
 _ROUNDS = 4
 _TEACHING_WORK = 5e8  # sources × features³ spent on the population; further sources get a local model only
-_FAMILY_PRIOR = np.array([1.0, 3.0, 2.0])  # alone, adapted, pooled
+_TRANSFER_ODDS = np.array([3.0, 2.0])  # adapted, pooled
 _FAMILY_SHARPNESS = 0.12
 _CAUTION = 0.4
 _CLEAR_SIGNAL = 0.1  # sources that explain less of their own variance than this have less to teach
@@ -54,7 +54,7 @@ def auto_fit(
     summaries = [summary for summary in given if summary is not None]
     blocks = np.ones(U.shape[1], dtype=int)
     if len(y):
-        fit = fit_target(Target.from_arrays(U, y), summaries, blocks, rounds=rounds)
+        fit = fit_target(Target.from_arrays(U, y), summaries, blocks, rounds=rounds, own_odds=1.0)
     else:
         fit = _without_target(summaries, blocks, rounds)
     weights, scores = np.zeros(1 + len(given)), np.full(1 + len(given), np.nan)
@@ -68,8 +68,13 @@ def fit_target(
     blocks: np.ndarray,
     intercept: bool = True,
     rounds: int = _ROUNDS,
+    own_odds: float = 2.0,
 ) -> AutoFit:
-    """Average the target alone, a step from the sources' models, and the paper's weighted pool, for one output."""
+    """Average the target alone, a step from the sources' models, and the paper's weighted pool, for one output.
+
+    `own_odds` is the target alone's prior, against 5 for transfer. More gives up a little of the mean gain to make a
+    loss rarer, which suits one fit; over many, such as a policy's dates, only the mean counts.
+    """
     with single_blas_thread():
         frame = Frame.of([target.summary, *sources], blocks, intercept)
         rows = frame.rows(target)
@@ -87,7 +92,7 @@ def fit_target(
                 pool = pooled(rows, population, local, lambda i: (frame.moments(sources[i]), sources[i].rows), own)
                 families = Models.join([own, model, pool])
                 trust = _trust(rows, frame, population, local, families.mean_squares(rows))
-                prior = np.log(_FAMILY_PRIOR * [min(rows.count / 12, 1.0), trust, trust])
+                prior = np.log([own_odds * min(rows.count / 20, 1.0), *(trust * _TRANSFER_ODDS)])
                 model = families.average(rows, prior, _FAMILY_SHARPNESS)
             scores = np.append(scores, rows.mean_squares(local))
     unit, tested = frame.y_unit, testable or bool(sources)
