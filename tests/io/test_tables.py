@@ -55,6 +55,10 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(tmp_path, form, encodin
     assert_expected(read(tmp_path, FORMS[form], encoding))
 
 
+def test_thousands_points_follow_the_files_quoted_decimal_commas(tmp_path):
+    assert read(tmp_path, 'a,b\n"0,5",498.527\n"1,5",656.222\n').b.tolist() == [498527, 656222]
+
+
 def test_parquet_and_workbooks(tmp_path):
     EXPECTED.set_axis([5, 3, 9]).to_parquet(tmp_path / "table.parquet")
     assert_expected(read_table(tmp_path / "table.parquet"))

@@ -80,6 +80,10 @@ def test_a_tiny_target_leans_on_the_sources(rows):
     assert np.abs(alone - y[:rows].mean()).max() <= 2 * np.ptp(y[:rows]) + 1e-12
 
 
+def test_one_row_without_an_intercept_is_fitted():
+    assert TransferRegressor(fit_intercept=False).fit(X[:1], y[:1]).predict(X[:1]) == pytest.approx(y[0], rel=0.05)
+
+
 @pytest.mark.parametrize("everywhere", [False, True])
 def test_a_constant_label_is_predicted(everywhere):
     constant = np.where(everywhere | (labels == "home"), 0.1, y)
@@ -198,6 +202,9 @@ def spoilt(values, value=np.nan):
     [
         (lambda: fit(X=spoilt(X)), r"X\[3, 0\] is NaN"),
         (lambda: fit(X=pd.DataFrame(spoilt(X, np.inf)).add_prefix("x")), "'x0', row 3 is 'inf'"),
+        (lambda: fit(X=X.astype(str)), "Column 0 holds text such as"),
+        (lambda: fit(X=1e200 * X), "square overflows"),
+        (lambda: TransferRegressor("away").partial_fit(X, y, sample_domain=labels).predict(X), "target is 'away'"),
         (lambda: fit(y=spoilt(y)), r"y\[3\] is NaN"),
         (lambda: fit(y=y[1:]), r"y has shape \(339,\) but X has 340 rows"),
         (lambda: fit(labels=labels[1:]), "sample_domain has shape"),

@@ -145,6 +145,12 @@ def test_saving_refuses_a_small_category(tmp_path, members):
         Summary.from_arrays(np.c_[rows, flag], rows[:, 0]).save(tmp_path / "plain")
 
 
+def test_saving_refuses_a_small_category_that_the_map_makes(tmp_path):
+    summary = summarize(fresh(400), fresh(400)[:, 0], features=lambda X: np.c_[X, X[:, 1] > 2.5])
+    with pytest.raises(ValueError, match=f"column 4 has {np.sum(fresh(400)[:, 1] > 2.5)} of"):
+        summary.save(tmp_path / "summary")
+
+
 def test_categories_of_ten_or_none_are_saved(tmp_path):
     rows = np.c_[fresh(400), np.arange(400) < 10, np.zeros(400), np.ones(400)]
     for summary in Summary.from_arrays(rows, rows[:, 0]), summarize(rows, rows[:, 0]):

@@ -71,6 +71,7 @@ def fit(
         None if target is None else tidy(target),
         features=given or features,
         sources=sources,
+        categorical=rows.categorical,
         eta=eta,
         kappa=kappa,
         lam=lam,

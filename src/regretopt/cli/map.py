@@ -33,7 +33,7 @@ def publish_map(
 
     rows = TableRows.of(Table(data, decimal, sheet), None, y, drop=drop or (), categorical=categorical or ())
     sample, _ = sample_rows(Batch.of(*batch) for batch in rows.batches())
-    built = shared_map(sample.X, features, components, seed=seed)
+    built = shared_map(sample.X, features, components, categorical=rows.categorical, seed=seed)
     built.save(out)
     p, d = built.transform(sample.X[:1]).shape[1], len(built.columns.labels)  # type: ignore[union-attr]
     print(printable(f"Saved {out}: map {built.fingerprint}, {p} features of {', '.join(rows.inputs)}"))

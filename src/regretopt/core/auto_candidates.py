@@ -67,6 +67,8 @@ def alone(rows: Rows, metrics: list[tuple[np.ndarray, float]], intercept: bool, 
     weights = np.tile(np.eye(1, datasets), (len(_OWN_REACHES), 1))
     # Two or three rows cannot show that a long step is safe.
     caution = 8 / max(rows.count - intercept, 1) ** 2 * np.log1p(10 * _OWN_REACHES.clip(max=10))
+    if rows.count == 1 and not intercept:  # with no level to fall back on, fit the one row
+        caution = -caution
     parts, logs = [], []
     for metric, prior in metrics:
         steps = Steps(root, metric)

@@ -102,6 +102,8 @@ class Frame:
         order = np.argsort(key)
         starts = np.flatnonzero(np.diff(key[order], prepend=-np.inf) > 1e-12 * (1 + np.abs(key[order])))
         z, weight = z[order[starts]], np.add.reduceat(target.weight[order], starts)
+        order = np.lexsort([np.vecdot(z, z), z[:, -1]])  # folds follow y, whatever the order of rows or columns
+        z, weight = z[order], weight[order]
         complete = len(target.y) == target.summary.rows
         count = target.summary.rows - len(target.y) + len(z)
         root = np.sqrt(weight * count / target.summary.weight)

@@ -31,17 +31,20 @@ def require_safe(summary: "Summary") -> None:
             f"This summary has {rows} rows and {p} features, so its rows could be recovered from it; it needs at least "
             f"{needed} rows. At most {most_features(rows, inputs)} features would pass: use a smaller map, " + _REMEDY
         )
-    if tallies is None:
-        # Only a column of 0s and 1s has a variance of exactly μ(1 − μ).
-        mean = summary.mean
-        binary = np.isclose(summary.gram.diagonal() / summary.weight, mean * (1 - mean), rtol=1e-9, atol=0)
-        members = np.rint(rows * np.minimum(mean, 1 - mean)).clip(1) * (binary & (mean * (1 - mean) > 1e-12))
-    else:
-        members = tallies.min(axis=0) * (tallies.sum(axis=0) == rows)
-    for column in np.flatnonzero((members > 0) & (members < SMALLEST_CATEGORY)):
+    if tallies is not None:
         labels = getattr(getattr(summary.features, "columns", None), "labels", None)
+        _require_no_small_category(tallies.min(axis=0) * (tallies.sum(axis=0) == rows), labels, "input")
+    # The map may make indicators of its own. Only a column of 0s and 1s has a variance of exactly μ(1 − μ).
+    mean = summary.mean
+    binary = np.isclose(summary.gram.diagonal() / summary.weight, mean * (1 - mean), rtol=1e-9, atol=0)
+    members = np.rint(rows * np.minimum(mean, 1 - mean)).clip(1) * (binary & (mean * (1 - mean) > 1e-12))
+    _require_no_small_category(members, None, "column")
+
+
+def _require_no_small_category(members: np.ndarray, labels: list[str] | None, noun: str) -> None:
+    for column in np.flatnonzero((members > 0) & (members < SMALLEST_CATEGORY)):
         raise ValueError(
-            f"A category of {repr(labels[column]) if labels else f'column {column}'} has {members[column]:.0f} of this "
+            f"A category of {repr(labels[column]) if labels else f'{noun} {column}'} has {members[column]:.0f} of this "
             f"summary's rows, which it would give away; a category needs at least {SMALLEST_CATEGORY}. "
             "Leave out those rows or that column, " + _REMEDY
         )

@@ -1,5 +1,6 @@
 """A table's columns as numbers: the linear feature map, and the first step of the other built-in ones."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -11,6 +12,8 @@ import numpy as np
 from regretopt.features.base import FeatureMap, as_rows
 
 MOST_LEVELS = 64
+# A number as text, perhaps with a unit or a currency, or a date as text. A padded code such as 007 is a label.
+_MEASUREMENT = re.compile(r"(?!0\d+$)[^\w\s]{0,3}\s?\d[\d.,:/ -]*(\D{1,10}(\d{2,4})?)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,8 @@ class Columns(FeatureMap):
                 levels.append(None)
                 continue
             codes, labels = label_codes(cells)
+            if not is_label:
+                _refuse_measurements(name, labels[:-1], len(cells))
             counts: Counter[str] = Counter()
             for label, count in zip(labels, np.bincount(codes, minlength=len(labels)), strict=True):
                 counts[label] += count
@@ -92,6 +97,16 @@ class Columns(FeatureMap):
                 features[np.arange(len(frame)), start + chosen] = 1.0
             start += 1 if levels is None else len(levels) + 1
         return features
+
+
+def _refuse_measurements(name: Any, labels: list[str], rows: int) -> None:
+    """Amounts such as "$12" would silently become categories, most of which no new row would match."""
+    found = list(filter(_MEASUREMENT.fullmatch, labels[:1000]))
+    if len(labels) > min(12, max(rows / 2, 3)) and 2 * len(found) > len(labels[:1000]):
+        raise ValueError(
+            f"Column {name!r} holds text such as {found[0]!r}. Give plain numbers with no unit, or dates (2024-01-31 "
+            "in a file); or drop the column, or name it in `categorical` (--drop, --categorical)."
+        )
 
 
 def as_frame(X: Any) -> Any:

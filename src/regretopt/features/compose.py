@@ -22,6 +22,8 @@ class Scale(FeatureMap):
     def standard(cls, X: np.ndarray, weight: np.ndarray | None = None, coarse: bool = False) -> Self:
         """Mean 0 and variance 1. `coarse` rounds the scale to a power of 2 and the centre to half of it, so that
         neither records a row."""
+        if (largest := np.abs(X).max()) > 1e150:
+            raise ValueError(f"The data hold {largest:g}, whose square overflows; rescale that column.")
         centre = np.average(X - X[0], axis=0, weights=weight) + X[0]
         spread = np.sqrt(np.average((X - centre) ** 2, axis=0, weights=weight))
         # A column that is constant here may vary in later rows, and its size is the only hint of its unit.

@@ -1,6 +1,5 @@
 """A table's columns in their roles: the inputs, the labels, the weights and the groups."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -11,9 +10,6 @@ import pandas as pd
 from regretopt.features import Columns
 from regretopt.features.columns import finite_numbers
 from regretopt.io.tables import Table
-
-# A number with a unit or a currency, or a date in a local order.
-_MEASUREMENT = re.compile(r"(?!0\d+$)[^\w\s]{0,3}\s?\d[\d.,:/ -]*(\D{1,10}(\d{2,4})?)?")
 
 
 @dataclass(frozen=True)
@@ -61,13 +57,17 @@ class TableRows:
             )
         if known is None:
             text, numbers = [table.find(name, "--categorical") for name in categorical], []
-            _refuse_measurements(table, [name for name in inputs if name not in text])
         else:
             kinds = list(zip(inputs.values(), known.levels, strict=True))
             text = [name for name, levels in kinds if levels is not None]
             numbers = [name for k, (name, levels) in enumerate(kinds) if levels is None and k not in known.dates]
         numbers += [name for name in roles if name != group]
         return cls(table, inputs, (*text, *filter(None, [group])), tuple(numbers), y, weight, group)
+
+    @property
+    def categorical(self) -> list[str]:
+        """The inputs that were named as categories."""
+        return [name for name, stored in self.inputs.items() if stored in self.text]
 
     def frames(self, extra: Sequence[str] = ()) -> Iterator[tuple[pd.DataFrame, pd.DataFrame]]:
         """Each batch as the model's inputs, and as it was read, with any unused `extra` columns as labels."""
@@ -90,16 +90,3 @@ class TableRows:
                     f"Column {self.group!r}, row {empty.idxmax()} is empty; give the row's group, or delete it."
                 )
             yield X, y[:, 0] if len(self.y) == 1 else y, weight, None if self.group is None else frame[self.group]
-
-
-def _refuse_measurements(table: Table, names: list[str]) -> None:
-    """Amounts such as "$12" would silently become categories, most of which no new row would match."""
-    for name, cells in next(table.batches(names)).head(1000).items() if names else ():
-        values = cells.dropna().unique()
-        if not all(isinstance(value, str) for value in values) or len(values) <= min(12, len(cells) / 2):
-            continue
-        if 2 * len(found := list(filter(_MEASUREMENT.fullmatch, values))) > len(values):
-            raise ValueError(
-                f"Column {name!r} holds text such as {found[0]!r}. Write plain numbers with no unit, or dates like "
-                "2024-01-31; or name the column with --categorical or --drop."
-            )

@@ -107,7 +107,9 @@ class Table:
 
     def _parsed(self, kinds: dict[int, Column], rows: int) -> Iterator[pd.DataFrame]:
         layout = self._layout
-        slow = [i for i, column in kinds.items() if column.kind != "number" or self._decimal not in column.marks]
+        # pandas reads plain numbers itself, unless their decimal mark is also the separator.
+        mark = self._decimal if self._decimal != layout.separator else None
+        slow = [i for i, column in kinds.items() if column.kind != "number" or mark not in column.marks]
         try:
             with self._text.open() as file:
                 yield from pd.read_csv(
@@ -117,7 +119,7 @@ class Table:
                     names=range(layout.width + 1),  # one more than any row should fill, to catch one that does
                     skiprows=layout.header,
                     dtype=dict.fromkeys(slow, object),
-                    decimal=self._decimal if self._decimal != layout.separator else ".",
+                    decimal=mark or ".",
                     keep_default_na=False,
                     na_values=[""],
                     skipinitialspace=True,

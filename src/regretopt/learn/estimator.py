@@ -149,6 +149,8 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, Saveable, BaseEstimato
 
     def predict(self, X: Any) -> np.ndarray:
         """The target's predicted labels."""
+        if not self.__sklearn_is_fitted__() and hasattr(self, "_datasets"):
+            raise no_target_rows(self.target, list(self._kept().sources))
         check_is_fitted(self)
         X = checked_inputs(self, X, reset=False)
         predictions = np.empty((len(X), *self.coef_.shape[:-1]))
@@ -267,9 +269,12 @@ class TransferRegressor(MultiOutputMixin, RegressorMixin, Saveable, BaseEstimato
         return self._datasets
 
     def _solve(self, datasets: Datasets) -> Self:
+        own = "target" if self.target is None else self.target
+        if own in datasets.sources:
+            raise ValueError(f"A source is named {own!r}, which is the target's name; give it another.")
         if datasets.has_target:
             self._adopt(datasets.solve(), datasets.outputs == ())
-            self._names = ["target" if self.target is None else self.target, *datasets.sources]
+            self._names = [own, *datasets.sources]
             self._rows, self._validated = datasets.rows(), not datasets.settings
         self._datasets: Datasets | None = datasets
         self.features_ = datasets.features

@@ -81,7 +81,7 @@ def require_same_map(label: str, features: FeatureMap, other_label: str, other: 
     if features.fingerprint != other.fingerprint:
         raise ValueError(
             f"Source {label} was made with another feature map ({features.fingerprint}) than {other_label} "
-            f"({other.fingerprint}); make it again with the same map."
+            f"({other.fingerprint}); make it again with the same map, as in features=other.features_."
         )
 
 
