@@ -42,6 +42,10 @@ def test_the_sources_show_which_input_matters_though_their_slopes_mislead():
     assert np.mean((predicted - new[:, 7]) ** 2) < 0.01
 
 
+def test_the_default_keeps_improving_on_long_sources(model):
+    assert error(fit(*grouped(rows=6000))) < 0.5 * error(model)
+
+
 def test_useless_sources_do_no_harm():
     ratios = []
     for seed in range(4):

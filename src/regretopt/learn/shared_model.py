@@ -17,6 +17,7 @@ from regretopt.learn.maps import network
 
 _FOLDS = 3
 _UNITS = 200
+_RIDGE_ROWS = 20_000  # more would hardly change so few coefficients
 _PENALTIES = 10.0 ** np.arange(-2, 4)
 _THREADED_CELLS = 2e6  # on less data, the trees' threads cost more than they save
 _BOOSTING = {
@@ -47,12 +48,12 @@ def learn_shared(
     weight = weight / weight.mean()
 
     layer = network(Z.shape[1], _UNITS, "relu", rng)
-    U = layer.transform(Z)
     stretch = np.where(layer.blocks == 0, 1.0, np.sqrt(2 * Z.shape[1] / _UNITS))
-    U -= U.mean(axis=0)
-    U *= stretch
-    coefs = _ridge_by_fold(_less_levels(np.column_stack([U, y]), groups, level_share), weight, fold)
-    smooth = np.take_along_axis(U @ coefs.T, fold[:, None], axis=1)[:, 0]
+    used = np.sort(rng.permutation(len(y))[:_RIDGE_ROWS]) if len(y) > _RIDGE_ROWS else np.arange(len(y))
+    rows = _less_levels(np.column_stack([layer.transform(Z[used]) * stretch, y[used]]), groups[used], level_share)
+    coefs = stretch * _ridge_by_fold(rows, weight[used], fold[used])
+    by_fold = np.vstack([layer.transform(part) @ coefs.T for part in np.array_split(Z, 1 + len(Z) // 4096)])
+    smooth = (by_fold - by_fold.mean(axis=0))[np.arange(len(y)), fold]
 
     labels = smooth + _less_levels((y - smooth)[:, None], groups, level_share)[:, 0]
     rough, models = np.empty(len(y)), []
@@ -63,7 +64,7 @@ def learn_shared(
             models.append(model.fit(Z[seen], labels[seen], None if np.ptp(weight) == 0 else weight[seen]))
             rough[~seen] = model.predict(Z[~seen])
 
-    ridge = Chain((layer, Projection((stretch * coefs.mean(axis=0))[:, None])))
+    ridge = Chain((layer, Projection(coefs.mean(axis=0)[:, None])))
     mix = np.array([[0.5, 1.0], [0.5, -1.0]])
     learned = Chain((Stack((Trees.from_boosting(models), ridge)), Projection(mix)))
     held_out = np.column_stack([rough, smooth]) @ mix
@@ -87,7 +88,8 @@ def _levelled(y: np.ndarray, groups: np.ndarray, sizes: np.ndarray) -> tuple[np.
 
 def _less_levels(values: np.ndarray, groups: np.ndarray, share: np.ndarray) -> np.ndarray:
     """Subtract that share of each source's mean, and then the overall mean, in place."""
-    order, sizes = np.argsort(groups, kind="stable"), np.bincount(groups)
+    present, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order, share = np.argsort(groups, kind="stable"), share[present]
     sums = np.add.reduceat(values[order], np.cumsum(sizes) - sizes)
     values -= (sums * (share / sizes)[:, None])[groups]
     values -= values.mean(axis=0)
