@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint bench ptx
 
 setup: .venv/installed
 
@@ -15,6 +15,13 @@ demo: setup
 
 test: setup
 	$(BIN)/python -m pytest -q
+
+bench: setup
+	$(BIN)/python benchmarks/run.py
+
+# With this installed, `make test` also compiles the GPU kernels.
+ptx: setup
+	$(BIN)/python -m pip install --quiet --editable ".[ptx]"
 
 lint: setup
 	$(BIN)/ruff check .

@@ -24,9 +24,15 @@ def mapped(function, values):
         (maths.log, np.log, np.r_[np.geomspace(1e-200, 1e200, 9001), np.linspace(0.5, 2, 999)], 1e-13, 1e-13),
         (maths.normal_cdf, special.ndtr, np.linspace(-9, 9, 9001), 2e-8, 0),
         (maths.normal_cdf32, special.ndtr, np.linspace(-6, 6, 9001, dtype=np.float32), 3e-6, 0),
-        (maths.normal_from_bits, lambda b: special.ndtri((b + 0.5) / 2**32), np.geomspace(1, 2**32 - 1, 9001).astype("u4"), 1e-6, 1e-6),
+        (
+            maths.normal_from_bits,
+            lambda b: special.ndtri((b + 0.5) / 2**32),
+            np.geomspace(1, 2**32 - 1, 9001).astype("u4"),
+            1e-6,
+            1e-6,
+        ),
     ],
-)  # fmt: skip
+)
 def test_elementary_functions(ours, exact, values, rtol, atol):
     np.testing.assert_allclose(mapped(ours, values), exact(values.astype(float)), rtol=rtol, atol=atol)
 

@@ -83,6 +83,12 @@ def test_datasets_with_few_or_no_paths_in_the_money(paths, spots):
     assert 2.0 < result.price < 6.05 + 3 * result.std_error  # stopping at the first chance is worth over 2
 
 
+def test_a_source_without_the_targets_state_serves_where_the_target_has_no_rows():
+    target = simulate(Heston(**VARIANCE | {"spot": 400}), MONTHS, 20)
+    policy = fit_policy(option(dates=12), target, [draw(market(), 2000, 1, MONTHS)])
+    assert policy.exercises(0.5, [70, 99], state=[0.04, 0.04]).tolist() == [True, False]
+
+
 def test_the_papers_solver_can_be_the_regression(fresh, best):
     method = Method(regression=partial(regret_optimal, kappa=2, eta=100, lam=2, beta=1, steps=1), raw=True)
     target, *sources = (draw(papers_heston(rate=rate), 300, seed) for seed, rate in enumerate((0.05, 0.05, 0.5)))

@@ -22,7 +22,8 @@ _LEAST_ROWS = 4
 # the less bias a source may bring.
 _PATIENCE = 20.0
 _MOST_ROWS = 10  # a source counts as at most this many times the target's rows, so that size alone cannot dominate
-_OWN_SHARE = 0.25  # the final step toward the target's own fit, against a bias that all the trusted sources share
+_DOUBT = 10.0  # a source's error is measured on few rows, and is given this much benefit of the doubt
+_OWN_SHARE = 0.15  # the final step toward the target's own fit, against a bias that all the trusted sources share
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,28 +60,50 @@ class Evidence:
 
     @property
     def weights(self) -> np.ndarray:
-        scores = np.exp(self.log_ratios / np.maximum(self.rows, 1))
-        return sharing_weights(scores, _PATIENCE * self.rounds / self.rows_per_parameter if self.rounds else np.inf)
+        return sharing_weights(self._scores, _PATIENCE * self._excess if self.rounds else np.inf)
 
+    @property
+    def _scores(self) -> np.ndarray:
+        return np.exp(self.log_ratios / np.maximum(self.rows, 1))
 
-def pool(summaries: Sequence[Summary | None], weights: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
-    """Ridge on the weighted loss (3), then a step toward the target's own fit: (coef, intercept, each one's share).
+    @property
+    def _excess(self) -> float:
+        """The share by which the target's own error exceeds the noise: its parameters per row."""
+        return self.rounds / self.rows_per_parameter if self.rounds else 0.0
 
-    A dataset without rows is None, and at least one of positive weight must have some.
-    """
-    if len(summaries) == 1 and summaries[0] is not None:
-        coef, intercept = ridge(summaries[0], PENALTY)
-        return coef, float(intercept), np.ones(1)
-    rows = np.array([summary.rows if summary else 0 for summary in summaries])
-    counted = weights / weights[rows > 0].max() * np.minimum(rows, _MOST_ROWS * max(rows[0], 10))
-    scaled = (_scaled(s, count / s.rows) for s, count in zip(summaries, counted, strict=True) if s and count)
-    coef, intercept = ridge(reduce(operator.add, scaled), PENALTY)
-    shares = counted / counted.sum()
-    if summaries[0] is not None and rows[0] >= _LEAST_ROWS:
-        own_coef, own_intercept = ridge(summaries[0], PENALTY)
-        coef, intercept = coef + _OWN_SHARE * (own_coef - coef), intercept + _OWN_SHARE * (own_intercept - intercept)
-        shares += _OWN_SHARE * (np.eye(1, len(shares))[0] - shares)
-    return coef, float(intercept), shares
+    def _counted(self, rows: np.ndarray) -> np.ndarray:
+        """How many rows each dataset is worth to the target, given how many it has."""
+        # More rows do not cure a bias: a source that errs k times as much as the target is worth 1/k of its rows.
+        errs = np.maximum(self._scores * (1.0 + self._excess) - 1.0, 1e-9) / (self._excess or 1.0)
+        most, weights = np.minimum(_DOUBT / errs, _MOST_ROWS) * max(rows[0], 10), self.weights
+        return weights / weights[rows > 0].max() * np.minimum(rows, most)
+
+    def pool(
+        self, summaries: Sequence[Summary | None], own_size: int | None = None
+    ) -> tuple[np.ndarray, float, np.ndarray]:
+        """Ridge on the weighted loss (3), then a step toward the target's own fit: (coef, intercept, each one's share).
+
+        A dataset without rows is None, and at least one of positive weight must have some. The target's own fit uses
+        only the first `own_size` features.
+        """
+        own = summaries[0]
+        if len(summaries) == 1 and own is not None:
+            coef, intercept = ridge(own, PENALTY)
+            return coef, float(intercept), np.ones(1)
+        counted = self._counted(np.array([summary.rows if summary else 0 for summary in summaries]))
+        scaled = (_scaled(s, count / s.rows) for s, count in zip(summaries, counted, strict=True) if s and count)
+        coef, intercept = ridge(reduce(operator.add, scaled), PENALTY)
+        shares = counted / counted.sum()
+        if own is not None and own.rows >= _LEAST_ROWS:
+            own_coef, first = np.zeros_like(coef), slice(own_size)
+            own_coef[first] = solve_penalised(own.gram[first, first], own.cross[first], PENALTY)
+            own_intercept = own.y_mean - own.mean @ own_coef
+            coef, intercept = (
+                coef + _OWN_SHARE * (own_coef - coef),
+                intercept + _OWN_SHARE * (own_intercept - intercept),
+            )
+            shares += _OWN_SHARE * (np.eye(1, len(shares))[0] - shares)
+        return coef, float(intercept), shares
 
 
 def _scaled(summary: Summary, factor: float) -> Summary:

@@ -10,8 +10,9 @@ from regretopt.pricing.problem import Problem
 from regretopt.pricing.regression import Rows
 from regretopt.pricing.schedule import closest
 
-ADVICE_ROWS = 2048
-_JITTER = 0.5  # of the prices' spread across paths
+ADVICE_ROWS = 8192
+_AMPLIFY = 4  # rows of advice for each row that the policy was fitted to
+_JITTER = 0.2  # of the prices' spread across paths
 
 
 def adviser(source: Policy, name: str, problem: Problem) -> Adviser:
@@ -45,13 +46,18 @@ def adviser(source: Policy, name: str, problem: Problem) -> Adviser:
         view = inputs.view(CPU, date, state, level, 1.0)
         wanted = may_stop(CPU, level, level[1] > view.european + SLACK * payoff.unit, floors[date], payoff.unit)
         asked = np.full((assets + source.inputs.states, ADVICE_ROWS), np.nan)
-        shared = min(len(state), assets + source.own_states)
-        asked[:shared] = state[:shared]
-        asked[:assets] *= theirs.unit / payoff.unit
+        asked[:assets] = prices * (theirs.unit / payoff.unit)
+        if inputs.lead == source.inputs.lead:
+            shared = assets + min(problem.own_states, source.own_states)
+            asked[assets:shared] = state[assets:shared]
+        elif problem.own_states and source.own_states:
+            asked[(1 + source.inputs.lead) * assets :][:assets] = state[(1 + inputs.lead) * assets :][:assets]
         x = source.inputs.view(CPU, at, asked, theirs.level(CPU, asked), 1.0).x
         wanted &= (x[lead] >= rule.frame[lead, 0]) & (
             x[lead] <= rule.frame[lead, 1]
         )  # it knows nothing beyond its own rows
+        if rule.summary is not None:  # nor may a few rows speak as many
+            wanted &= np.cumsum(wanted) <= _AMPLIFY * rule.summary.rows
         return view.x[:, wanted], rule.apply(CPU, source.features, x)[0, wanted].astype(np.float64)
 
     return rows

@@ -46,11 +46,20 @@ def choose_inputs(
         state_mix, roots = np.eye(states), min(assets, states)
     else:
         state_mix, roots = np.kron(np.eye(states // assets), shares)[: 0 if payoff.extreme else None], 1
-    if payoff.custom or payoff.unit != payoff.strike:  # there is no strike to be in or out of the money by
-        sketch = None
     links = links if rankings else links[:0]
-    roots *= scheme.variance
-    return Inputs(payoff, states, price_mix, rankings, traits, links, state_mix, roots, european, sketch)
+    roots, lead = roots * scheme.variance, _lead(scheme)
+    state_mix = np.roll(state_mix, lead * assets, axis=1)
+    return Inputs(payoff, states, price_mix, rankings, traits, links, state_mix, roots, lead, european, sketch)
+
+
+def _lead(scheme: Scheme) -> int:
+    """The block of the state that says most about the future.
+
+    Blocks that start alike are one variance at several time scales, as in rough Heston. The first is too jumpy to
+    mean much; the second behaves as Heston's variance does, and so can learn from it.
+    """
+    first, second = (scheme.start[block * scheme.assets : (block + 1) * scheme.assets] for block in (1, 2))
+    return int(scheme.variance and len(second) == scheme.assets and first.all() and (first == second).all())
 
 
 def _tilts(weights: np.ndarray, market: Market) -> np.ndarray:

@@ -4,7 +4,7 @@ With few paths, most of the noise in a regression is the price's own move, which
 known. Every wait of every path informs that mean, so it can be estimated far better than any one date's regression.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import chdtrc
@@ -14,16 +14,31 @@ from regretopt.pricing import rates
 from regretopt.pricing.paths import Paths
 
 _SIGNIFICANT = 0.002
+_AGREEMENT = 2.5  # standard errors
 _MOST_RETURNS = 2_000_000
 _LEAST_RETURNS = 30
 
 
 @dataclass(frozen=True)
 class Drift:
-    """Prices grow at rate − `dividend_yield`, which is None if no constant describes them, with `volatility`."""
+    """Prices grow at rate − `dividend_yield`, which is None if no constant describes them, with `volatility`.
+
+    `error` is the yield's standard error, or 0 if the paths declare their yield.
+    """
 
     dividend_yield: np.ndarray | None
     volatility: float
+    rate: float
+    error: float = 0.0
+
+    def agrees(self, other: "Drift") -> bool:
+        """Whether this estimate cannot be told from `other`, in yield or in growth."""
+        if self.dividend_yield is None or other.dividend_yield is None or self.error < 1e-12:
+            return False
+        if self.dividend_yield.shape != other.dividend_yield.shape:
+            return False
+        gap = self.dividend_yield - other.dividend_yield
+        return bool(np.abs([gap, gap + other.rate - self.rate]).max() <= _AGREEMENT * np.hypot(self.error, other.error))
 
 
 def estimate_drift(paths: Paths) -> Drift | None:
@@ -32,18 +47,39 @@ def estimate_drift(paths: Paths) -> Drift | None:
     prices, waits = paths.prices[:count], np.diff(paths.times)[:, None]
     if prices.min() <= 0 or prices[:, 1:].size < _LEAST_RETURNS:
         return None
-    discounted = prices * rates.discounts(paths.rate, paths.times)[:, None]
+    factors = rates.discounts(paths.rate, paths.times)
+    discounted, rate = prices * factors[:, None], -float(np.log(factors[-1])) / paths.times[-1]
     returns = discounted[:, 1:] / discounted[:, :-1] - 1.0
     volatility = float(np.sqrt((returns.var(axis=0) / waits).mean()))
     if paths.dividend_yield is not None:
-        return Drift(np.full(paths.assets, paths.dividend_yield), volatility)
+        return Drift(np.full(paths.assets, paths.dividend_yield), volatility, rate)
     growth = returns.sum(axis=(0, 1)) / (len(prices) * waits.sum())
-    for guess in (np.full_like(growth, growth.mean()), growth):
+    spread = returns.sum(axis=1) / (waits.sum() * len(prices) ** 0.5)
+    for guess, error in (
+        (np.full_like(growth, growth.mean()), spread.mean(axis=1).std()),
+        (growth, spread.std(axis=0).max()),
+    ):
         residuals = (returns - guess * waits) / np.sqrt(waits)
         state = None if paths.state is None else paths.state[:count, :-1]
         if (guess * waits.mean() > -1).all() and _unpredictable(residuals, np.log(prices[:, :-1]), state):
-            return Drift(-np.log1p(guess * waits.mean()) / waits.mean(), volatility)
-    return Drift(None, volatility)
+            return Drift(-np.log1p(guess * waits.mean()) / waits.mean(), volatility, rate, float(error))
+    return Drift(None, volatility, rate)
+
+
+def shared(drifts: list[Drift | None]) -> list[Drift | None]:
+    """Give the target, which is first, and the sources that drift as it does, the mean of their yields.
+
+    An error in the target's yield tilts all its labels one way, and would make good sources look wrong. No source
+    counts for more than the target, and one that knows its yield much better keeps it.
+    """
+    own = drifts[0]
+    alike = {i: drift for i, drift in enumerate(drifts) if own and drift and own.agrees(drift)}
+    if own is None or len(alike) < 2:
+        return drifts
+    precisions = [max(drift.error, own.error) ** -2 for drift in alike.values()]
+    mean = np.average(np.array([drift.dividend_yield for drift in alike.values()]), axis=0, weights=precisions)
+    pooled = {i: replace(drift, dividend_yield=mean) for i, drift in alike.items() if drift.error > own.error / 2}
+    return [pooled.get(i, drift) for i, drift in enumerate(drifts)]
 
 
 def _unpredictable(residuals: np.ndarray, levels: np.ndarray, state: np.ndarray | None) -> bool:

@@ -14,7 +14,7 @@ from regretopt.features.network import RandomNetwork
 from regretopt.pricing import american, checks, sizing
 from regretopt.pricing.advice import adviser
 from regretopt.pricing.choice import choose_instruments
-from regretopt.pricing.drift import estimate_drift
+from regretopt.pricing.drift import Drift, estimate_drift, shared
 from regretopt.pricing.induction import Adviser, Ledger, induce
 from regretopt.pricing.kernels.device import get_device
 from regretopt.pricing.kernels.random import Stream
@@ -74,14 +74,16 @@ def fit(
     named, dates = _named(sources), american.LEAST_DATES
     if option.american and option.maturity and not isinstance(target, Paths):
         small = replace(settings, training_paths=american.PILOT_PATHS, progress=silent)
-        pilot = _solve(Problem.of(option, target, small, american.PILOT_DATES), {}, None)
+        pilot = _solve(Problem.of(option, target, small, american.PILOT_DATES), {}, [], None)
         dates = american.dates_needed(pilot, target, small)
-    problem = Problem.of(option, target, settings, min(dates, american.MOST_DATES))
-    policy = _solve(problem, named, scatter)
+    everyone, controlled = [target, *named.values()], settings.method.controlled
+    drifts = shared([estimate_drift(data) if isinstance(data, Paths) and controlled else None for data in everyone])
+    problem = Problem.of(option, target, settings, min(dates, american.MOST_DATES), drifts[0])
+    policy = _solve(problem, named, drifts[1:], scatter)
     note = f"the limit of {american.MOST_DATES:,} dates is under the {dates:,} that tolerance asks for"
     return replace(
         policy,
-        marks=[marks_of(data, problem.schedule) for data in (target, *named.values()) if isinstance(data, Paths)],
+        marks=[marks_of(data, problem.schedule) for data in everyone if isinstance(data, Paths)],
         shortfalls=policy.shortfalls + (note,) * (dates > american.MOST_DATES),
     )
 
@@ -96,13 +98,16 @@ def _named(sources: Sources) -> dict[str, Source]:
     return {f"source {number}": source for number, source in enumerate(sources, 1)}
 
 
-def _solve(problem: Problem, sources: dict[str, Source], scatter: Scatter | None) -> Policy:
+def _solve(problem: Problem, sources: dict[str, Source], drifts: list[Drift | None], scatter: Scatter | None) -> Policy:
     settings, inputs, method = problem.settings, problem.inputs, problem.settings.method
     recorder = _recorder(problem, problem.scheme, inputs.european is not None, scatter)
     paths, shortfalls = _training_paths(problem, recorder)
     settings.progress("Simulating", 0.0)
     target = _ledger(problem, recorder, paths)
-    datasets = [target, *(_source(problem, number, *item) for number, item in enumerate(sources.items()))]
+    datasets = [
+        target,
+        *(_source(problem, number, *item, drifts[number]) for number, item in enumerate(sources.items())),
+    ]
     features = _features(problem, target.trail)
     regression: Regression | UsersRegression
     if method.regression:
@@ -159,7 +164,7 @@ def _ledger(problem: Problem, recorder: Recorder, paths: int) -> Ledger:
     return Ledger(recorder.record(paths, None if recorder.scheme.stored else settings.executor), features)
 
 
-def _source(problem: Problem, number: int, name: str, source: Source) -> Ledger | Adviser:
+def _source(problem: Problem, number: int, name: str, source: Source, drift: Drift | None) -> Ledger | Adviser:
     settings, schedule, assets = problem.settings, problem.schedule, problem.scheme.assets
     if isinstance(source, Policy):
         return adviser(source, name, problem)
@@ -170,12 +175,14 @@ def _source(problem: Problem, number: int, name: str, source: Source) -> Ledger 
         source = draw_paths(
             source, schedule.times, paths, noise, settings.tolerance, settings.device, settings.executor
         )
+        drift = estimate_drift(source) if settings.method.controlled else None
     if source.assets != assets:
         raise ValueError(f"{name} has {source.assets} assets and the target {assets}; they must match.")
     needed = None if problem.memory is None else np.ones_like(schedule.exercisable)
-    drift = estimate_drift(source) if settings.method.controlled else None
     scheme = remembering(
-        Replay(source, schedule, problem.own_states, name, needed, drift), problem.memory, schedule.times
+        Replay(source, schedule, problem.own_states, name, needed, drift, problem.inputs.lead),
+        problem.memory,
+        schedule.times,
     )
     return _ledger(problem, _recorder(problem, scheme), len(source))
 

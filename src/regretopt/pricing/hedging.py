@@ -9,7 +9,7 @@ from regretopt.pricing.regression import summarise
 from regretopt.pricing.rule import Rule, design, frame_of
 
 _ROWS_PER_COLUMN = 100  # more add cost, and hardly improve the hedge
-_PENALTY = 1.0  # in rows, on standardised columns
+_PENALTY = 3.0  # in rows, on standardised columns
 
 
 def fit_hedge(features: RandomNetwork, x: np.ndarray, gains: np.ndarray, y: np.ndarray, scale: np.ndarray) -> Rule:

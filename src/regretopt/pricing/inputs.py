@@ -37,7 +37,8 @@ class Inputs(Saveable):
     - `state_mix` @ state, the first `roots` of which are variances and enter as roots;
     - the European value less the payoff or, with no formula for that, two rough shapes made from `sketch`.
 
-    With `raw`, they are the paper's: the prices and the discounted payoff.
+    The state's blocks are taken from block `lead` on.
+    With `raw`, the inputs are the paper's: the prices and the discounted payoff.
     """
 
     payoff: Payoff
@@ -48,6 +49,7 @@ class Inputs(Saveable):
     links: np.ndarray = field(default_factory=_nothing)
     state_mix: np.ndarray = field(default_factory=_nothing)
     roots: int = 0
+    lead: int = 0
     european: European | None = None
     sketch: np.ndarray | None = None
     raw: bool = False
@@ -90,7 +92,7 @@ class Inputs(Saveable):
             device.run(rows.root, n, x, at, self.roots)
             volatility = at
         if self.sketch is not None:
-            device.run(stopping.sketch, n, level, unit, self.sketch[date], x, volatility, self.size - 2)
+            device.run(stopping.sketch, n, level, payoff.strike, self.sketch[date], x, volatility, self.size - 2)
         if self.european is None:
             return View(x, orders, device.zeros(n))
         european = self.european.value(device, payoff, date, state, level)
@@ -112,7 +114,16 @@ class Inputs(Saveable):
             device.run(rows.look_up_pairs, n, self.links, order, detailed - 1, x, at)
             at += detailed - 1
         for block in range(self._blocks):
-            device.run(rows.pick, n, state, (1 + block) * self.payoff.assets, order, detailed, x, at)
+            device.run(
+                rows.pick,
+                n,
+                state,
+                (1 + (block + self.lead) % self._blocks) * self.payoff.assets,
+                order,
+                detailed,
+                x,
+                at,
+            )
             if block < self.roots:
                 device.run(rows.root, n, x, at, detailed)
                 volatility = at

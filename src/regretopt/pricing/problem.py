@@ -7,9 +7,10 @@ import numpy as np
 from regretopt.features.recurrent import RandomRecurrent
 from regretopt.pricing import sizing
 from regretopt.pricing.choice import choose_inputs
-from regretopt.pricing.drift import estimate_drift
+from regretopt.pricing.drift import Drift
 from regretopt.pricing.european import European
 from regretopt.pricing.inputs import Inputs
+from regretopt.pricing.kernels import payoffs
 from regretopt.pricing.kernels.device import CPU
 from regretopt.pricing.kernels.random import Stream
 from regretopt.pricing.models.custom import Model, scheme_of
@@ -40,10 +41,12 @@ class Problem:
     stored: int | None
 
     @classmethod
-    def of(cls, option: Option, target: Paths | Model, settings: Settings, american_dates: int) -> "Problem":
+    def of(
+        cls, option: Option, target: Paths | Model, settings: Settings, american_dates: int, drift: Drift | None = None
+    ) -> "Problem":
         method = settings.method
         if isinstance(target, Paths):
-            setting, model, stored = _on_paths(option, target, settings), None, len(target)
+            setting, model, stored = _on_paths(option, target, settings, drift), None, len(target)
         else:
             setting, model, stored = _in_model(option, target, settings, american_dates), target, None
         schedule, scheme, payoff = setting.schedule, setting.scheme, setting.payoff
@@ -86,16 +89,19 @@ class _Setting:
     sketch: np.ndarray | None
 
 
-def _on_paths(option: Option, paths: Paths, settings: Settings) -> _Setting:
+def _on_paths(option: Option, paths: Paths, settings: Settings, drift: Drift | None) -> _Setting:
     method = settings.method
     schedule = Schedule.on_times(option, paths.times, every=bool(method.memory))
     states = 0 if paths.state is None or method.raw else paths.state.shape[2]
-    drift = estimate_drift(paths) if method.controlled else None
     scheme = Replay(paths, schedule, states, "the target", drift=drift)
     payoff, sketch = Payoff.of(option, paths.prices[:, 0].mean(axis=0)), None
     if drift is not None and drift.dividend_yield is not None:
-        left = schedule.times[-1] - schedule.times
-        sketch = _sketch(scheme.discounts, left * drift.dividend_yield.mean(), left * drift.volatility**2, 0.0 * left)
+        left, volatility = schedule.times[-1] - schedule.times, drift.volatility
+        if payoff.kind == payoffs.LINEAR and payoff.assets > 1:
+            level = paths.prices[:1024] @ payoff.weights
+            moves = np.diff(level) / np.sqrt(np.diff(paths.times))
+            volatility = float((moves / (level[:, :-1] if payoff.basket else payoff.unit)).std())
+        sketch = _sketch(payoff, scheme, left * drift.dividend_yield.mean(), left * volatility**2, 0.0 * left)
     return _Setting(schedule, scheme, payoff, None, sketch)
 
 
@@ -110,16 +116,25 @@ def _in_model(option: Option, model: Model, settings: Settings, american_dates: 
         schedule = schedule.refined(sizing.HEDGE_DATES)
     scheme = scheme_of(model, schedule.times, settings.tolerance)
     if european is None and method.controlled and isinstance(model, Market):
-        left, shares = schedule.times[-1] - schedule.times, np.abs(payoff.weights) / np.abs(payoff.weights).sum()
-        diversified = 1.0 if payoff.extreme else model.links.variance(shares)
+        left, loads = schedule.times[-1] - schedule.times, payoff.weights
+        loads = (
+            loads * model.each("spot") / payoff.unit if option.written_on == "spread" else loads / np.abs(loads).sum()
+        )
+        diversified = 1.0 if payoff.extreme else model.links.variance(loads)
         variances = (diversified * part for part in model.variance_ahead(left))
-        sketch = _sketch(scheme.discounts, left * model.each("dividend_yield").mean(), *variances)
+        sketch = _sketch(payoff, scheme, left * model.each("dividend_yield").mean(), *variances)
     return _Setting(schedule, scheme, payoff, european, sketch)
 
 
-def _sketch(discounts: np.ndarray, paid_out: np.ndarray, settled: np.ndarray, passing: np.ndarray) -> np.ndarray:
-    """By date, the terms that `stopping.sketch` takes."""
-    return np.c_[discounts / discounts[-1] * np.exp(-paid_out), settled + 1e-12, passing]
+def _sketch(
+    payoff: Payoff, scheme: Scheme, paid_out: np.ndarray, settled: np.ndarray, passing: np.ndarray
+) -> np.ndarray | None:
+    """By date, the terms that `stopping.sketch` takes, if the payoff has a strike to be in or out of the money by."""
+    spread = payoff.option.written_on == "spread"
+    if payoff.custom or not (payoff.strike or spread):
+        return None
+    growth = scheme.discounts / scheme.discounts[-1] * np.exp(-paid_out)
+    return np.c_[growth, settled + 1e-12, passing, np.full(len(growth), payoff.unit * spread)]
 
 
 def _first_paths(scheme: Scheme, settings: Settings, stored: int | None, most: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from regretopt.core.parallel import ordered_map
-from regretopt.core.recurring import Evidence, pool
+from regretopt.core.recurring import Evidence
 from regretopt.core.summary import Summary
 from regretopt.features.base import FeatureMap
 from regretopt.features.network import RandomNetwork
@@ -20,6 +20,7 @@ from regretopt.pricing.sizing import ROWS_PER_UNIT
 
 Rows = tuple[np.ndarray, np.ndarray]  # inputs (inputs, rows) and labels (rows,)
 
+_FOCUS_ROWS = 1000
 _BLOCK = 4096
 _NEAR = 0.2  # the share of rows that count as near the boundary
 
@@ -66,25 +67,35 @@ class Regression:
 
     def fit(self, datasets: list[Rows]) -> tuple[Rule | None, np.ndarray]:
         """The rule and each dataset's share in it. There is no rule if no trusted dataset has a row."""
+        datasets = [datasets[0], *((_completed(x, datasets[0][0]), y) for x, y in datasets[1:])]
         trust = self._trust(datasets)
         trusted = [(x, y) if weight else (x[:, :0], y[:0]) for (x, y), weight in zip(datasets, trust, strict=True)]
-        rows = sum(len(y) for _, y in trusted)
-        if not rows:
+        filled = [data for data in trusted if len(data[1])]
+        if not filled:
             return None, trust * np.nan
-        filled = [x for x, y in trusted if len(y)]
-        frame = frame_of(filled[0] if len(filled) == 1 else np.hstack([x[:, :_BLOCK] for x in filled]))
-        features, refocus = self._sized(rows), self.refocus and rows > 1000
+        frame = frame_of(filled[0][0] if len(filled) == 1 else np.hstack([x[:, :_BLOCK] for x, _ in filled]))
+        rows = sum(len(y) for _, y in filled)
+        features, refocus = self._sized(rows), self.refocus and rows > _FOCUS_ROWS
         first = [(x[:, :_BLOCK], y[:_BLOCK]) for x, y in trusted] if refocus else trusted
-        rule, shares = _pooled(features, first, frame, trust, [None] * len(trusted))
+        rule, shares = self._pooled(features, first, frame, [None] * len(trusted))
         if refocus:
             gaps = [np.abs(rule.apply(CPU, features, x)[0]) if len(y) else y for x, y in trusted]
             sample = np.concatenate([gap[:_BLOCK] for gap in gaps])
             near = np.partition(sample, int(_NEAR * len(sample)))[int(_NEAR * len(sample))] + 1e-12
-            rule, shares = _pooled(features, trusted, frame, trust, [1.0 / (1.0 + (gap / near) ** 2) for gap in gaps])
+            rule, shares = self._pooled(features, trusted, frame, [1.0 / (1.0 + (gap / near) ** 2) for gap in gaps])
         coef = rule.coef
         if isinstance(self.features, RandomNetwork):
             coef = np.concatenate([coef, np.zeros((self.features.size - len(coef), 1))])
-        return Rule(frame, coef, rule.intercept, _moments(*next(data for data in trusted if len(data[1])))), shares
+        return Rule(frame, coef, rule.intercept, _moments(*filled[0])), shares
+
+    def _pooled(
+        self, features: FeatureMap, datasets: list[Rows], frame: np.ndarray, row_weights: list[Any]
+    ) -> tuple[Rule, np.ndarray]:
+        pairs = zip(datasets, row_weights, strict=True)
+        summaries = [_summary(features, x, y, frame, weights) if len(y) else None for (x, y), weights in pairs]
+        own = self._sized(len(datasets[0][1])) if len(datasets) > 1 else None
+        coef, intercept, shares = self.evidence.pool(summaries, own.size if isinstance(own, RandomNetwork) else None)
+        return Rule(frame, coef[:, None], np.array([intercept])), shares
 
     def _trust(self, datasets: list[Rows]) -> np.ndarray:
         """Score the sources by linear fits on the inputs, which even a few rows can judge."""
@@ -107,13 +118,12 @@ class Regression:
         return replace(network, weights=network.weights[:, :units], biases=network.biases[:units])
 
 
-def _pooled(
-    features: FeatureMap, datasets: list[Rows], frame: np.ndarray, trust: np.ndarray, row_weights: list[Any]
-) -> tuple[Rule, np.ndarray]:
-    pairs = zip(datasets, row_weights, strict=True)
-    summaries = [_summary(features, x, y, frame, weights) if len(y) else None for (x, y), weights in pairs]
-    coef, intercept, shares = pool(summaries, trust)
-    return Rule(frame, coef[:, None], np.array([intercept])), shares
+def _completed(x: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """Fill the inputs that a source lacks with the target's values, so that it teaches no dependence on them."""
+    missing = np.isnan(x[:, :1]).any(axis=1)
+    if not missing.any() or not target.size:
+        return x
+    return np.where(missing[:, None], target[:, np.arange(x.shape[1]) % target.shape[1]], x)
 
 
 def _summary(features: FeatureMap, x: np.ndarray, y: np.ndarray, frame: np.ndarray, weights: Any) -> Summary:
@@ -125,4 +135,4 @@ def _summary(features: FeatureMap, x: np.ndarray, y: np.ndarray, frame: np.ndarr
 
 
 def _moments(x: np.ndarray, y: np.ndarray) -> Summary:
-    return Summary.from_arrays(x[:, :_BLOCK].T, y[:_BLOCK])
+    return Summary.from_arrays(np.where(np.isnan(x[:, :1]), 0, x[:, :_BLOCK]).T, y[:_BLOCK])

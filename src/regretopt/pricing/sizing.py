@@ -13,7 +13,8 @@ from scipy.special import ndtri
 from regretopt.features.network import RandomNetwork
 
 HEDGE_DATES = 12  # over a longer wait than this share of the maturity, one hedge removes little variance
-ROWS_PER_UNIT = 100
+ROWS_PER_UNIT = 200
+_HEDGE_ROWS_PER_UNIT = 100
 _MOST_BYTES = 2**30  # of training paths, unless the user asks for more
 _GOLDEN = (5**0.5 - 1) / 2
 
@@ -42,7 +43,7 @@ class Sizes:
 
     def hedge_units(self, instruments: int, rows: int) -> int:
         usual = (2 if self.inputs <= 2 else 0) if self.controlled else 48 // (instruments + 1)
-        return min(usual, rows // (ROWS_PER_UNIT * (instruments + 1)))
+        return min(usual, rows // (_HEDGE_ROWS_PER_UNIT * (instruments + 1)))
 
 
 def affordable_paths(bytes_per_path: int) -> int:

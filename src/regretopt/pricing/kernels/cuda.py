@@ -3,15 +3,17 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba import cuda
 from numba.core.dispatcher import Dispatcher
 
 from regretopt.core.gpu import gpu_arrays, to_host
 from regretopt.pricing.kernels.device import Array, Device
+
+cuda: Any = import_module("numba.cuda")  # typed loosely: its signatures differ between Numba and numba-cuda
 
 _THREADS = 256
 _CELLS = 1 << 25  # of state and working rows in a chunk
@@ -33,7 +35,7 @@ def for_gpu(function: Any) -> FunctionType:
         if isinstance(names.get(name), Dispatcher):
             names[name] = _helper(names[name].py_func)
     if "lanes" in function.__code__.co_names:
-        names |= {"lanes": _helper(_lanes), "TILE": 1 << 40}  # type: ignore[arg-type]
+        names |= {"lanes": _helper(_lanes), "TILE": 1 << 40}
     copy = FunctionType(function.__code__, names, function.__name__)
     copy.__qualname__ += "_on_gpu"  # its own files in the disk cache
     return copy

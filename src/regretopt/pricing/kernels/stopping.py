@@ -36,13 +36,14 @@ def european_edge(n: int, level: Array, european: Array, unit: float, x: Array, 
 def sketch(n: int, level: Array, strike: float, terms: Array, x: Array, volatility: int, at: int) -> None:
     """Two rows of `x` get the shapes of a lognormal option's delta and time value, near enough to learn from.
 
-    `terms` is (g, a, b): the forward is g·U, and the variance to maturity is a + b·x[volatility]².
+    `terms` is (g, a, b, c): the forward is g·U, and the variance to maturity is a + b·x[volatility]², relative to c
+    or, if that is 0, to the mean of the forward and the strike.
     """
-    growth, a, b, k = f32(terms[0]), f32(terms[1]), f32(terms[2]), f32(strike)
+    growth, a, b, c, k = f32(terms[0]), f32(terms[1]), f32(terms[2]), f32(terms[3]), f32(strike)
     for j in lanes(n):
         now = x[volatility, j]
         forward, deviation = growth * f32(level[0, j]), f32(math.sqrt(a + (b * now * now if now == now else a)))
-        d = f32(2.0) * (forward - k) / ((abs(forward) + k) * deviation)
+        d = (forward - k) / ((c if c > f32(0.0) else f32(0.5) * (abs(forward) + k)) * deviation)
         x[at, j] = d / f32(math.sqrt(f32(1.0) + d * d))
         x[at + 1, j] = deviation / (f32(1.0) + abs(d) + d * d * (f32(1.0) + abs(d)))
 

@@ -15,7 +15,7 @@ class Replay(Scheme):
     """Reads `paths` at a schedule's dates, with `states` further variables: extra ones dropped, missing ones NaN.
 
     The paths must have every date that is `needed`, by default the exercise dates. With a `drift`, the prices'
-    unexpected moves are its surprises.
+    unexpected moves are its surprises. If the paths have one block of variables, it goes in block `lead`.
     """
 
     stored = True
@@ -28,6 +28,7 @@ class Replay(Scheme):
         name: str,
         needed: np.ndarray | None = None,
         drift: Drift | None = None,
+        lead: int = 0,
     ) -> None:
         absent = locate(schedule.times, paths.times) < 0
         missing = schedule.times[absent & (schedule.exercisable if needed is None else needed)]
@@ -41,6 +42,7 @@ class Replay(Scheme):
         earlier = np.searchsorted(paths.times, schedule.times, side="right") - 1
         self.columns = np.where(absent, earlier, closest(schedule.times, paths.times))
         self.paths, self.assets, self.states = paths, paths.assets, states
+        self.skipped = lead * paths.assets * (paths.state is not None and paths.state.shape[2] == paths.assets)
         self.discounts = rates.discounts(paths.rate, schedule.times)
         self.start = self._read(0, np.zeros(1, int))[:, 0]
         self.variance = paths.state is not None and bool(paths.state[..., : self.assets].min() >= 0)
@@ -57,11 +59,10 @@ class Replay(Scheme):
 
     def _read(self, date: int, ids: np.ndarray) -> np.ndarray:
         state = np.empty((self.assets + self.states, len(ids)))
-        state[: self.assets] = self.paths.prices[ids, self.columns[date]].T
-        known = 0 if self.paths.state is None else min(self.states, self.paths.state.shape[2])
+        state[: self.assets], state[self.assets :] = self.paths.prices[ids, self.columns[date]].T, np.nan
         if self.paths.state is not None:
-            state[self.assets : self.assets + known] = self.paths.state[ids, self.columns[date], :known].T
-        state[self.assets + known :] = np.nan
+            known, first = min(self.states, self.paths.state.shape[2]), self.assets + self.skipped
+            state[first : first + known] = self.paths.state[ids, self.columns[date], :known].T
         return state
 
     def initial(self, draws: Draws) -> Array:

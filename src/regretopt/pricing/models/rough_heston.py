@@ -23,7 +23,8 @@ class RoughHeston(Heston):
     """Heston with v(t) = v0 + ∫ K(t − s) [κ(θ − v) ds + σ √v dB], where K(t) = t^(H − ½) / Γ(H + ½).
 
     `hurst` is H, above 0 and up to ½, which is Heston. The scheme is the weak one of Bayer and Breneis (2023), and is
-    linear in the steps. The state is the variance, then all but the fastest of the factors that it is the sum of.
+    linear in the steps. The state is the variance, a sum of three factors; then that without its fastest factor; then
+    without its two fastest.
     """
 
     hurst: PerAsset
@@ -72,7 +73,7 @@ class _Splitting(VarianceScheme):
 
     def __init__(self, model: RoughHeston, times: np.ndarray, step: float) -> None:
         super().__init__(model, times, step)
-        self.start = np.r_[self.start, np.zeros((FACTORS - 1) * self.assets)]
+        self.start = np.r_[self.start, np.tile(model.each("v0"), FACTORS - 1)]
         # Three-point draws would weaken a correlation between variances, however short the step.
         self.smooth = self.links.constant != 0.0
         maturity = times[-1] or 1.0
@@ -84,7 +85,7 @@ class _Splitting(VarianceScheme):
             speeds, weights = speeds / maturity, weights * maturity ** (hurst - 0.5)
             drifts.append(_drift(speeds, weights, v0, kappa, theta))
             total = weights.sum()
-            self.parameters[:, i] = max(sigma, LEAST_SIGMA) * total, rho, 0.0, 1.0, *weights[:-1] / total
+            self.parameters[:, i] = max(sigma, LEAST_SIGMA) * total, rho, 0.0, *np.cumsum(weights)[::-1] / total
         self.parameters[..., 2] = self.step_lengths[:, None]
         lengths, which = np.unique(self.step_lengths.round(14), return_inverse=True)
         self.flows = [
@@ -107,11 +108,10 @@ class _Splitting(VarianceScheme):
 
 
 def _drift(speeds: np.ndarray, weights: np.ndarray, v0: float, kappa: float, theta: float) -> np.ndarray:
-    """The generator of the drift on (v, the slower factors, 1)."""
+    """The generator of the drift on the state and a constant 1."""
     on_factors = np.zeros((FACTORS + 1, FACTORS + 1))
     on_factors[:FACTORS, :FACTORS] = -np.diag(speeds) - kappa * weights[:, None]
     on_factors[:FACTORS, FACTORS] = kappa * (theta - v0) * weights
-    change = np.eye(FACTORS + 1, k=-1)
-    change[0] = *np.ones(FACTORS), v0
-    change[FACTORS] = np.eye(FACTORS + 1)[FACTORS]
+    change = np.eye(FACTORS + 1)
+    change[:FACTORS] = np.c_[np.tri(FACTORS)[::-1], np.full(FACTORS, v0)]
     return change @ on_factors @ np.linalg.inv(change)

@@ -1,0 +1,120 @@
+"""The default `price` beside QuantLib's Longstaff-Schwartz engines, and every pricing feature through each interface.
+
+With --plot FILE it also draws error against time.
+"""
+
+import argparse
+import json
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import quantlib_peer
+from clock import command, fastest, threads, timed
+
+from regretopt import price
+from regretopt.core.parallel import cores
+from regretopt.io.keywords import MODELS
+from regretopt.io.references import references
+
+CASES = references()
+RACES = {
+    "S=36 put": (CASES["put-S36-vol0.2-T1"], 4.4778, quantlib_peer.put),
+    "5-asset max-call": (CASES["maxcall-sym-d5-S100"], 26.159, quantlib_peer.max_call),
+}
+FEATURES = [
+    ("put-S36-vol0.2-T1", {}),
+    ("put-S36-vol0.2-T1", {"tolerance": 1e-4}),
+    ("put-S36-vol0.2-T1", {"greeks": True}),
+    ("put-S36-vol0.2-T1", {"upper_bound": True}),
+    ("cashdiv-put-american", {}),
+    ("maxcall-sym-d5-S100", {"tolerance": 2e-4, "upper_bound": True}),
+    ("maxcall-sym-d5-S100", {"greeks": True}),
+    ("maxcall-sym-d100-S100", {"tolerance": 2e-4, "upper_bound": True}),
+    ("maxcall-sym-d500-S100", {}),
+    ("heston-american-v0.25-S10", {}),
+    ("rough-bermudan-bayer-breneis-4", {}),
+]
+
+
+def score(pricer, truth, seeds):
+    """(median seconds, RMSE) over the seeds."""
+    seconds, prices = np.array([timed(pricer, seed) for seed in range(seeds)]).T
+    return np.median(seconds), np.sqrt(np.mean((prices - truth) ** 2))
+
+
+def ours(case, seed, **keywords):
+    return price(case.option, case.model, seed=seed, **keywords).price
+
+
+def theirs(engine, seed, **keywords):
+    return engine(seed, **keywords)[0]
+
+
+def race(peer_seeds):
+    print(f"{'case':<18}{'pricer':<22}{'ms':>9}{'RMSE':>9}{'speed-up':>10}")
+    for name, (case, truth, engine) in RACES.items():
+        ours(case, 0)
+        slow, error = score(partial(theirs, engine), truth, peer_seeds)
+        print(f"{name:<18}{f'QuantLib, {peer_seeds} seeds':<22}{1e3 * slow:>9.0f}{error:>9.4f}")
+        for count in sorted({1, cores()}):
+            with threads(count):
+                seconds, error = score(partial(ours, case), truth, 40)
+            print(f"{'':<18}{f'ours, {count} thread(s)':<22}{1e3 * seconds:>9.1f}{error:>9.4f}{slow / seconds:>10.0f}")
+
+
+def job_file(case, settings):
+    name = next(name for name, kind in MODELS.items() if type(case.model) is kind)
+    keys = [key for key in case.model.__dataclass_fields__ if key != "ranges"]
+    model = {"name": name} | {key: getattr(case.model, key) for key in keys}
+    tables = {"": settings, "[option]": case.option.to_record(), "[model]": model}
+    lines = [
+        [title, *(f"{k} = {json.dumps(v)}" for k, v in table.items() if v is not None)]
+        for title, table in tables.items()
+    ]
+    return "\n".join(line for table in lines for line in table)
+
+
+def interfaces():
+    print(f"\n{'case':<32}{'settings':<36}{'function, s':>12}{'command, s':>12}  95% interval")
+    with tempfile.TemporaryDirectory() as folder:
+        for name, settings in FEATURES:
+            case, job = CASES[name], Path(folder, "job.toml")
+            job.write_text(job_file(case, settings))
+            seconds, result = fastest(partial(price, case.option, case.model, **settings), 2)
+            shell, _ = timed(command, "price", job)
+            text = " ".join(f"{key}={value}" for key, value in settings.items())
+            print(f"{name:<32}{text:<36}{seconds:>12.3f}{shell:>12.2f}  " + "{:.4f} to {:.4f}".format(*result.interval))
+    print(f"{'regretopt --help':<80}{fastest(partial(command, '--help'))[0]:>12.2f}")
+
+
+def plot(file):
+    import matplotlib.pyplot as plt
+
+    figure, panels = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
+    for axes, (name, (case, truth, engine)) in zip(panels, RACES.items(), strict=True):
+        peer = [score(partial(theirs, engine, samples=n), truth, 8) for n in (800, 3000, 12_000, 50_000)]
+        with threads(1):
+            own = [score(partial(ours, case, tolerance=t), truth, 16) for t in (1e-3, 4e-4, 2e-4, 1e-4)]
+        axes.loglog(*zip(*peer, strict=True), "s-", color="tab:orange", label="QuantLib, 800 to 50,000 samples")
+        axes.loglog(*zip(*own, strict=True), "o-", color="tab:blue", label="regretopt, tolerance 1e-3 to 1e-4")
+        axes.set(title=name, xlabel="Seconds on one thread, fitting included", ylabel=f"RMSE from {truth}")
+        axes.grid(alpha=0.3)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.savefig(file, dpi=110)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--peer-seeds", type=int, default=5, help="QuantLib takes about 10 s a seed")
+    parser.add_argument("--plot", type=Path)
+    arguments = parser.parse_args()
+    race(arguments.peer_seeds)
+    interfaces()
+    if arguments.plot:
+        plot(arguments.plot)
+
+
+if __name__ == "__main__":
+    main()
