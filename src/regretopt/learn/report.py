@@ -56,8 +56,9 @@ class Report:
         weights.set(xlabel="Weight", ylim=(len(shown) - 0.4, -0.6))
         scores.scatter(shown.score, places, color=colours, zorder=3)
         scores.set(xlabel="Mean squared error on the target")
-        if shown.score.max() > 20 * shown.score.min() > 0:
+        if shown.score.max() > 100 * shown.score.min() > 0:
             scores.set_xscale("log")
+            scores.tick_params(axis="x", which="minor", labelbottom=False)
         scores.grid(axis="y", color="0.92")
         if not math.isnan(self.error):
             scores.axvline(self.error, color="0.3", linestyle="--", label="combined model")
