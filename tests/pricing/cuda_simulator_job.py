@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from regretopt import BlackScholes, Heston, Option, RoughHeston, fit_policy, simulate
+from regretopt import BlackScholes, Heston, Option, RoughHeston, Summary, fit_policy, simulate
 from regretopt.pricing.forward import Chunk
 from regretopt.pricing.kernels.device import get_device
 from regretopt.pricing.lower import follower_in
@@ -23,6 +23,8 @@ CASES = [
 
 def results(device):
     found = [simulate(RoughHeston(hurst=0.1, **VARIANCE), [0.1], 3, tolerance=1, device=device).state]
+    rows = np.random.default_rng(0).standard_normal((5000, 3))
+    found.append(Summary.from_arrays(rows, rows[:, 0], device=device).gram)
     settings = Settings(1.0, device=get_device(device))
     for payoff, model in CASES:
         option = Option(payoff=payoff, strike=100, maturity=0.5, exercise_dates=3)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from numba.core.dispatcher import Dispatcher
 
-from regretopt import BlackScholes, Heston, Option, RoughHeston, price, price_book
+from regretopt import BlackScholes, Heston, Option, RoughHeston, price, price_book, summarize
 
 PUT = Option(payoff="put", strike=100, maturity=1, exercise_dates=3)
 MARKET = BlackScholes(spot=100, rate=0.05, volatility=0.2)
@@ -21,6 +21,8 @@ MARKET = BlackScholes(spot=100, rate=0.05, volatility=0.2)
 def test_asking_for_a_missing_gpu_is_a_clear_error():
     with pytest.raises(ValueError, match=r"no GPU can be used.*use device 'cpu'"):
         price(PUT, MARKET, device="cuda")
+    with pytest.raises(ValueError, match="no GPU can be used"):
+        summarize(np.eye(3), np.ones(3), device="cuda")
 
 
 @pytest.mark.skipif(find_spec("cupy") is None, reason="needs the cuda extra and a GPU")

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pricing.markets import MAX_CALL, PUT, S36, VARIANCE, black, close, market, option, quadrature
 
-from regretopt import Heston, Method, price
+from regretopt import Heston, Method, RoughHeston, price
 from regretopt.io.references import references
 
 CASES = references()
@@ -200,3 +200,19 @@ def test_progress_is_reported_by_stage():
     price(PUT, S36, upper_bound=True, progress=lambda stage, done: seen.append((stage, done)))
     assert list(dict(seen)) == ["Simulating", "Fitting", "Pricing", "Upper bound"]
     assert all(0 <= done <= 1 for _, done in seen)
+
+
+@pytest.mark.parametrize("payoff", ["put", lambda prices: 40 - prices[:, 0]], ids=["built-in", "function"])
+def test_many_dates_lose_nothing(payoff):
+    truth = quadrature(lambda s: 40 - s, 36, 0.2, np.arange(1, 401) / 400, flat(0.06))
+    assert close(price(option(payoff, strike=40, dates=400), S36), truth, 5e-4)
+
+
+@pytest.mark.parametrize(
+    ("payoff", "model"),
+    [("put", RoughHeston(**VARIANCE, hurst=0.1)), ("max_call", market(assets=2, dividend_yield=0.1))],
+    ids=["rough", "max_call"],
+)
+def test_more_dates_are_worth_more(payoff, model):
+    few, many = (price(option(payoff, dates=dates), model) for dates in (10, 200))
+    assert many.price > few.price + 2 * np.hypot(few.std_error, many.std_error)

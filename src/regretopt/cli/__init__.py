@@ -1,5 +1,6 @@
 """The `regretopt` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -30,6 +31,8 @@ def _describe() -> None:
 
 def main() -> None:
     """Run the command line, turning bad input into one line on standard error and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label that the terminal lacks must not lose the output
     try:
         app()
     except (ValueError, OSError, ImportError, MemoryError) as error:

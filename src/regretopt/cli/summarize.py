@@ -25,6 +25,7 @@ def summarize(
     allow_small: Annotated[bool, typer.Option("--allow-small", help="Save even if rows could be recovered.")] = False,
     decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
+    device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
     scheduler: Scheduler = None,
 ) -> None:
     """Reduce a table of any length to one small file, which `regretopt fit --source` can learn from."""
@@ -37,6 +38,6 @@ def summarize(
     features = shared.load_map(feature_map)
     rows = TableRows.of(Table(data, decimal, sheet), features.columns, y, weight, drop=drop or ())
     with executor_for(scheduler) as executor:
-        summary = streaming.summarize(rows.batches(), features=features, name=name, executor=executor)
+        summary = streaming.summarize(rows.batches(), features=features, name=name, executor=executor, device=device)
     summary.save(out, allow_small=allow_small)
     print(printable(f"Saved {out}: {summary.rows:,} rows, {len(summary.mean)} features, map {features.fingerprint}"))

@@ -10,11 +10,13 @@ from numpy.typing import ArrayLike
 
 from regretopt.core.checks import as_dataset, as_row_weights, require_finite
 from regretopt.core.disclosure import require_safe
+from regretopt.core.gpu import array_module, to_host
 from regretopt.core.saveable import Saveable
 
 # Rows are centred a block at a time: enough of them for BLAS to reach its speed, few enough to stay in cache.
 _BLOCK_ROWS = 2048
 _BLOCK_CELLS = 1 << 17
+_GPU_CELLS = 1 << 24
 _SHIFT_ROWS = 64
 # Features within this many standard deviations of 0 lose under two digits uncentred, and long data save a copy.
 _NEAR = 6
@@ -54,11 +56,16 @@ class Summary(Saveable):
     tallies: np.ndarray | None = field(default=None, repr=False)
 
     @classmethod
-    def from_arrays(cls, U: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Summarise the rows in one pass. U may have any memory order and real dtype, and is never copied whole."""
+    def from_arrays(
+        cls, U: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, device: str = "cpu"
+    ) -> Self:
+        """Summarise the rows in one pass. U may have any memory order and real dtype, and is never copied whole.
+
+        With device "cuda", each block of rows is sent to the GPU and multiplied there.
+        """
         U, y = as_dataset(U, y)
         weights = None if sample_weight is None else as_row_weights(sample_weight, len(y))
-        return cls.from_blocks(U.__getitem__, y, weights, arrays={"U": U})
+        return cls.from_blocks(U.__getitem__, y, weights, {"U": U}, device)
 
     @classmethod
     def from_blocks(
@@ -67,6 +74,7 @@ class Summary(Saveable):
         y: np.ndarray,
         weights: np.ndarray | None,
         arrays: dict[str, np.ndarray],
+        device: str = "cpu",
     ) -> Self:
         """Summarise features that `features(rows)` makes a block at a time, so that each is used while in cache.
 
@@ -80,11 +88,11 @@ class Summary(Saveable):
                 samples[1]
             )
             p, is_plain = samples[0].shape[1], n > _LONG and weights is None and labels.shape[1] <= 4
-            if is_plain and (np.abs(shift[:p]) <= _NEAR * samples[0].std(axis=0)).all():
+            if is_plain and device == "cpu" and (np.abs(shift[:p]) <= _NEAR * samples[0].std(axis=0)).all():
                 shift[:p] = 0.0
                 moments = _unshifted_moments(features, labels - shift[p:], p)
             else:
-                moments = _shifted_moments(features, labels, weights, shift)
+                moments = _shifted_moments(features, labels, weights, shift, device)
         require_finite(moments.trace(), **arrays, y=y)
         weight, sums = float(moments[-1, -1]), moments[-1, :-1]
         mean = shift + sums / weight
@@ -174,25 +182,29 @@ def _unshifted_moments(features: Callable[[Any], np.ndarray], labels: np.ndarray
 
 
 def _shifted_moments(
-    features: Callable[[Any], np.ndarray], labels: np.ndarray, weights: np.ndarray | None, shift: np.ndarray
+    features: Callable[[Any], np.ndarray],
+    labels: np.ndarray,
+    weights: np.ndarray | None,
+    shift: np.ndarray,
+    device: str,
 ) -> np.ndarray:
     """Σ ω z zᵀ for z = (u − shift, y − shift, 1): one symmetric product gives every moment."""
     n, p = len(labels), len(shift) - labels.shape[1]
-    width = len(shift) + 1
-    size = min(n, max(_BLOCK_ROWS, _BLOCK_CELLS // width))
-    first = features(slice(size))
-    buffer = np.empty((size, width), order="F" if first.strides[0] < first.strides[1] else "C")
+    width, xp = len(shift) + 1, array_module(device)
+    size = min(n, max(_BLOCK_ROWS, (_BLOCK_CELLS if device == "cpu" else _GPU_CELLS) // width))
+    first, shift = features(slice(size)), xp.asarray(shift)
+    buffer = xp.empty((size, width), order="F" if first.strides[0] < first.strides[1] else "C")
 
     def product(start: int) -> np.ndarray:
         block, rows = buffer[: n - start], slice(start, start + size)
-        np.subtract(features(rows) if start else first, shift[:p], out=block[:, :p])
-        np.subtract(labels[rows], shift[p:], out=block[:, p:-1])
+        xp.subtract(xp.asarray(features(rows) if start else first), shift[:p], out=block[:, :p])
+        xp.subtract(xp.asarray(labels[rows]), shift[p:], out=block[:, p:-1])
         block[:, -1] = 1.0
         if weights is not None:
-            block *= np.sqrt(weights[rows])[:, None]
+            block *= xp.sqrt(xp.asarray(weights[rows]))[:, None]
         return block.T @ block
 
     total = product(0)
     for start in range(size, n, size):
         total += product(start)
-    return total
+    return to_host(total)

@@ -74,7 +74,10 @@ def with_results(frame: pd.DataFrame, outcomes: Sequence[Outcome]) -> pd.DataFra
     """The book's own columns, after each row's number in the file and before its results."""
     results = pd.DataFrame([_cells(outcome) for outcome in outcomes], index=frame.index)
     order = ["price", "std_error", *results.columns.difference(["price", "std_error", "note"], sort=False), "note"]
-    return pd.concat([pd.Series(frame.index, frame.index, name="row"), frame, results.reindex(columns=order)], axis=1)
+    return pd.concat(
+        [pd.Series(frame.index, frame.index, name="row"), frame.convert_dtypes(), results.reindex(columns=order)],
+        axis=1,
+    )
 
 
 def _cells(outcome: Outcome) -> dict[str, Any]:

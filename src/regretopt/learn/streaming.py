@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice, pairwise
 from typing import Any
 
@@ -134,6 +135,7 @@ def summarize(
     sample_weight: Any = None,
     name: str | None = None,
     executor: Executor | None = None,
+    device: str = "cpu",
 ) -> Summary:
     """Summarise one site's rows under a feature map, in memory that does not grow with their number.
 
@@ -141,6 +143,7 @@ def summarize(
     features   the map that the target's site published, or a function; by default the columns themselves
     name       what the target's report will call this source
     executor   any `concurrent.futures.Executor`, such as a Dask client's; threads by default
+    device     "cuda" multiplies the features on a GPU
     """
     if y is None and hasattr(X, "shape"):
         raise ValueError("y is None; give the labels, or give X as an iterable of (X, y) batches.")
@@ -163,12 +166,12 @@ def summarize(
         for start in range(0, len(batch.y), size)
     )
     total = None
-    for part in _run(_summarise_rows, tasks, executor):
+    for part in _run(partial(_summarise_rows, device), tasks, executor):
         total = part if total is None else total + part
     return replace(total, features=features, name=name)  # type: ignore[type-var, return-value]
 
 
-def _summarise_rows(task: tuple[FeatureMap, Batch]) -> Summary:
+def _summarise_rows(device: str, task: tuple[FeatureMap, Batch]) -> Summary:
     features, batch = task
     inputs, tallies = batch.X, None
     if (columns := features.columns) is not None:
@@ -184,5 +187,6 @@ def _summarise_rows(task: tuple[FeatureMap, Batch]) -> Summary:
         batch.y,
         batch.weight,
         {} if tallies is None else {"X": numbers},
+        device,
     )
     return replace(summary, tallies=tallies)

@@ -22,7 +22,7 @@ PILOT_DATES = 24
 PILOT_PATHS = 4096
 LEAST_DATES = 50
 MOST_DATES = 4096
-_SHARE = 0.25  # of the tolerance, that the dates may lose
+_SHARE = 1 / 3  # of the tolerance, that the dates may lose
 _PRICING_PATHS = LEAST_REPLICATES * REPLICATE
 
 
@@ -47,13 +47,16 @@ def dates_needed(pilot: Policy, model: Model, settings: Settings) -> int:
     waiting = Waiting.sampled(follower_in(model, pilot, settings), settings, _PRICING_PATHS, Stream.PILOT)
     value = waiting.estimate
     affordable = _SHARE * wanted_error(pilot, value.price, settings.tolerance)
-    dates = 0.25 * carry(pilot, model, value.price) * pilot.times[-1] * waiting.chances[:-1].sum() / affordable
+    loss = 0.25 * carry(pilot, model, value.price) * pilot.times[-1] / PILOT_DATES * waiting.chances[:-1].sum()
+    factor = loss / affordable
     if not (isinstance(model, Market) and pilot.inputs.payoff.smooth):
-        # The carry is only a guess here, so also measure what a quarter of the dates lose: three times as much again.
+        # The carry is only a guess here, so measure what a quarter of the dates lose. By that law it is 3·loss. Any
+        # more comes from a concave kink, where the loss goes as 1/√dates and so doubles.
         thinned = replace(pilot, rules=[None if date % 4 else rule for date, rule in enumerate(pilot.rules)])
         fewer = Waiting.sampled(follower_in(model, thinned, settings), settings, _PRICING_PATHS, Stream.PILOT).estimate
-        dates = max(dates, pilot.schedule.last * (value.price - fewer.price - value.std_error) / (3.0 * affordable))
-    return max(math.ceil(dates), LEAST_DATES)
+        at_kinks = max(value.price - fewer.price - 3.0 * loss - 2.0 * fewer.std_error, 0.0)
+        factor = max(factor, (at_kinks / affordable) ** 2)
+    return max(math.ceil(PILOT_DATES * factor), LEAST_DATES)
 
 
 def allowance(policy: Policy, model: Model, price: float) -> float:

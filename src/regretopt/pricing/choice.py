@@ -30,7 +30,9 @@ def choose_inputs(
     alike = market is not None and not len(traits) and not len(links)
     shares = np.abs(payoff.weights) / np.abs(payoff.weights).sum()
     rankings: tuple[tuple[int, int], ...] = ()
-    if assets == 1 or (payoff.kind == payoffs.GEOMETRIC and market is not None):
+    if assets == 1:
+        price_mix = np.ones((int(payoff.custom), 1))
+    elif payoff.kind == payoffs.GEOMETRIC and market is not None:
         price_mix = np.zeros((0, assets))
     elif payoff.extreme:
         rankings = ((_HIGH if payoff.kind == payoffs.HIGHEST else _LOW, min(assets, _RANKS)),)

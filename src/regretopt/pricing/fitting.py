@@ -113,7 +113,7 @@ def _solve(problem: Problem, sources: dict[str, Source], drifts: list[Drift | No
     if method.regression:
         regression = UsersRegression(features, method.regression, method.raw)
     else:
-        refocus, elastic = not (recorder.controlled or method.raw), method.features is None and not method.raw
+        refocus, elastic = problem.sizes.refocus and not method.raw, method.features is None and not method.raw
         regression = Regression(features, len(datasets), method.raw, refocus, elastic)
     monotone = inputs.payoff.smooth and not (inputs.payoff.extreme or method.raw)
     induced = induce(datasets, problem.decide, regression, monotone, lambda done: settings.progress("Fitting", done))
@@ -141,7 +141,7 @@ def _training_paths(problem: Problem, recorder: Recorder) -> tuple[int, tuple[st
     """Their number, and a note if memory holds fewer than are wanted."""
     if given := problem.stored or problem.settings.training_paths:
         return given, ()
-    wanted = problem.sizes.paths(int(problem.decide.sum()))
+    wanted = problem.sizes.paths
     affordable = sizing.affordable_paths(recorder.bytes_per_path)
     note = f"1 GB of memory holds {affordable:,} of the {wanted:,} training paths that tolerance asks for"
     return min(wanted, affordable), (note,) * (wanted > affordable)

@@ -67,7 +67,8 @@ class Problem:
     @property
     def sizes(self) -> sizing.Sizes:
         tolerance = self.settings.tolerance / self.settings.effort
-        return sizing.Sizes(self.inputs.size, self.inputs.european is not None, tolerance)
+        controlled, ranked = self.inputs.european is not None, bool(self.inputs.rankings)
+        return sizing.Sizes(self.inputs.size, controlled, ranked, int(self.decide.sum()), tolerance)
 
     @property
     def decide(self) -> np.ndarray:

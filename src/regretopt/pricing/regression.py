@@ -22,6 +22,7 @@ Rows = tuple[np.ndarray, np.ndarray]  # inputs (inputs, rows) and labels (rows,)
 
 _FOCUS_ROWS = 1000
 _BLOCK = 4096
+_FAR = 0.01  # the weight of a row far from the boundary
 _NEAR = 0.2  # the share of rows that count as near the boundary
 
 
@@ -79,10 +80,8 @@ class Regression:
         first = [(x[:, :_BLOCK], y[:_BLOCK]) for x, y in trusted] if refocus else trusted
         rule, shares = self._pooled(features, first, frame, [None] * len(trusted))
         if refocus:
-            gaps = [np.abs(rule.apply(CPU, features, x)[0]) if len(y) else y for x, y in trusted]
-            sample = np.concatenate([gap[:_BLOCK] for gap in gaps])
-            near = np.partition(sample, int(_NEAR * len(sample)))[int(_NEAR * len(sample))] + 1e-12
-            rule, shares = self._pooled(features, trusted, frame, [1.0 / (1.0 + (gap / near) ** 2) for gap in gaps])
+            gains = [rule.apply(CPU, features, x)[0] if len(y) else y for x, y in trusted]
+            rule, shares = self._pooled(features, trusted, frame, _focus(gains))
         coef = rule.coef
         if isinstance(self.features, RandomNetwork):
             coef = np.concatenate([coef, np.zeros((self.features.size - len(coef), 1))])
@@ -116,6 +115,18 @@ class Regression:
         if not (self.elastic and isinstance(network, RandomNetwork) and units < network.units):
             return network
         return replace(network, weights=network.weights[:, :units], biases=network.biases[:units])
+
+
+def _focus(gains: list[np.ndarray]) -> list[np.ndarray]:
+    """Row weights that fall with the distance from the boundary, given the fitted gains from waiting.
+
+    With close dates the gain is tiny all over the exercise region, so the wider side sets the scale. Every row keeps
+    some weight, or the fit would be free to exercise far from the boundary.
+    """
+    sample = np.concatenate([gain[:_BLOCK] for gain in gains])
+    sides = [side for side in (sample[sample > 0], -sample[sample <= 0]) if len(side)]
+    near = max(np.partition(side, int(_NEAR * len(side)))[int(_NEAR * len(side))] for side in sides) + 1e-12
+    return [_FAR + 1.0 / (1.0 + (gain / near) ** 2) for gain in gains]
 
 
 def _completed(x: np.ndarray, target: np.ndarray) -> np.ndarray:

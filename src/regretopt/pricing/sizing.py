@@ -23,23 +23,39 @@ _GOLDEN = (5**0.5 - 1) / 2
 class Sizes:
     inputs: int
     controlled: bool
+    ranked: bool
+    decisions: int
     tolerance: float
 
     @property
     def _effort(self) -> float:
         return max(1e-3 / self.tolerance, 0.25)
 
-    def paths(self, decisions: int) -> int:
-        """The training paths that the tolerance asks for. Close dates share their errors, and so need fewer."""
-        if not decisions:  # paths then serve the hedges alone
+    @property
+    def _density(self) -> float:
+        """With close dates, a path finds every place where the fit wrongly says to stop, so the fit must be finer."""
+        return min(max(self.decisions / (50 if self.inputs <= 2 else 20), 1.0) ** 0.5, 4.0)
+
+    @property
+    def paths(self) -> int:
+        if not self.decisions:  # paths then serve the hedges alone
             return 512 if self.controlled else 8192
-        usual = (4096 if self.inputs <= 2 else 8192) if self.controlled else (65536 if self.inputs <= 5 else 131072)
-        return 512 * math.ceil(usual * self._effort * min(1.0, max((25 / decisions) ** 0.5, 0.25)) / 512)
+        if self.controlled:
+            usual = (4096 if self.inputs <= 2 else 8192) * self._density
+        else:  # these are many already, and close dates share their noise
+            usual = (65536 if self.inputs <= 5 else 131072) * min(max(25 / self.decisions, 1 / 12), 1.0) ** 0.5
+        return 512 * math.ceil(usual * self._effort / 512)
 
     @property
     def units(self) -> int:
-        usual = 6 + self.inputs if self.controlled else min(7 * self.inputs + 24 * (self.inputs > 5), 112)
-        return min(int(usual * self._effort**0.4), 256)
+        usual = (6 + self.inputs) * self._density if self.controlled else 7 * self.inputs + 24 * (self.inputs > 5)
+        finer = self._density**0.7 if self.ranked and not self.controlled else 1.0  # ridges where leading prices meet
+        return min(int(min(usual, 112) * finer * self._effort**0.4), 256)
+
+    @property
+    def refocus(self) -> bool:
+        """Whether a second fit near the boundary pays for itself."""
+        return not self.controlled or self._density > 1.0
 
     def hedge_units(self, instruments: int, rows: int) -> int:
         usual = (2 if self.inputs <= 2 else 0) if self.controlled else 48 // (instruments + 1)
