@@ -12,6 +12,7 @@ from regretopt.core.parallel import ordered_map
 Sampler = Callable[[range], np.ndarray]  # maps replicates' numbers to their values, (replicates, quantities)
 
 _GROWTH = 16  # the most that one round multiplies the sample by: an early estimate of the variance is rough
+_LEAST_CHUNK = 16
 _TASKS = 64  # in a large round; each has at most this many chunks
 
 
@@ -75,6 +76,7 @@ def sample(
 def draw(
     sampler: Sampler, replicates: range, chunk: int, executor: Executor | None, report: Callable[[float], None]
 ) -> Tally:
+    chunk = min(chunk, max(len(replicates) // 4, _LEAST_CHUNK))  # a small round should still fill a few cores
     size = chunk * min(max(len(replicates) // (chunk * _TASKS), 1), _TASKS)
     tasks = (replicates[at : at + size] for at in range(0, len(replicates), size))
     parts = ordered_map(partial(_tally, sampler, chunk), tasks, executor)

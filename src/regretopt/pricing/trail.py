@@ -16,6 +16,9 @@ from regretopt.pricing.kernels.random import Draws, Noise
 from regretopt.pricing.models.scheme import Scheme
 
 
+_CHUNK_BYTES = 2**23
+
+
 @dataclass(frozen=True, eq=False)
 class Trail:
     """Arrays by date, with one path a column.
@@ -88,7 +91,7 @@ class Recorder:
 
     def record(self, paths: int, executor: Executor | None = None) -> Trail:
         checks.within_memory("Fitting", paths * self.bytes_per_path, "use fewer training paths or exercise dates")
-        size = self.device.chunk(len(self.scheme.start))
+        size = min(self.device.chunk(len(self.scheme.start)), max(_CHUNK_BYTES // self.bytes_per_path, 2048))
         chunks = [range(first, min(first + size, paths)) for first in range(0, paths, size)]
         if len(chunks) == 1:
             return self._chunk(chunks[0])

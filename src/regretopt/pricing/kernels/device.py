@@ -47,8 +47,8 @@ class Device:
         return np
 
     def chunk(self, rows: int) -> int:
-        """Paths to simulate at once when each has `rows` numbers of state: a power of two that suits the L2 cache."""
-        return max(512, min(8192, 1 << (65536 // rows).bit_length() >> 1))
+        """Paths to simulate at once, with `rows` numbers each: so many that threads seldom wait for the interpreter."""
+        return max(512, min(32768, 1 << (2**18 // rows).bit_length() >> 1))
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike = np.float64) -> Array:
         return self.arrays.empty(shape, dtype)
