@@ -17,7 +17,6 @@ from sklearn.linear_model import Ridge
 from solver import best_times, products_and_factorisations
 
 from regretopt import TransferRegressor, regret_optimal
-from regretopt.core.auto import auto_fit
 
 PEER_SCRIPT = """
 import pickle, sys, pandas
@@ -75,12 +74,6 @@ def main():
     for n, p in (100, 10), (100, 1_000), (5_000, 100), (100_000, 256):
         X, y = rng.standard_normal((n, p)), rng.standard_normal(n)
         row(f"{n} rows x {p}", *best_times(partial(TransferRegressor(kappa=1.0).fit, X, y), partial(Ridge().fit, X, y)))
-
-    print("The automatic weighting on a fixed map, beside Ridge on each dataset")
-    for p in 10, 60:
-        pairs = [(rng.standard_normal((100, p)), rng.standard_normal(100)) for _ in range(13)]
-        each = partial(lambda pairs: [Ridge().fit(*pair) for pair in pairs], pairs)
-        row(f"13 x 100 rows x {p}", *best_times(partial(auto_fit, *pairs[0], pairs[1:]), each))
 
 
 if __name__ == "__main__":

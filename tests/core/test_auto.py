@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from regretopt import Summary, regret_optimal
-from regretopt.core.auto import auto_fit
+from regretopt.core.auto import fit_target
 from regretopt.core.auto_frame import Frame
 from regretopt.core.auto_prior import Population, learn_population
 from regretopt.core.auto_steps import Root, Steps
@@ -14,6 +14,11 @@ from regretopt.core.auto_target import SAMPLE_ROWS, Target
 def linear(rng, rows, coef, noise=1.0):
     U = rng.standard_normal((rows, len(coef)))
     return U, U @ coef + noise * rng.standard_normal(rows)
+
+
+def auto_fit(U, y, sources=(), **settings):
+    summaries = [Summary.from_arrays(*source) for source in sources]
+    return fit_target(Target.from_arrays(U, y), summaries, np.ones(U.shape[1], int), **settings)
 
 
 def standard_rows(U, y, weight=None):
@@ -102,15 +107,6 @@ def test_noiseless_sources_do_not_make_a_noisy_target_overfit():
     assert helped < 0.3 * alone
 
 
-def test_empty_datasets_get_no_weight():
-    rng, empty = np.random.default_rng(3), (np.empty((0, 2)), np.empty(0))
-    source = linear(rng, 500, np.array([1.0, 2.0]), 0.1)
-    fit = auto_fit(*empty, [empty, Summary.from_arrays(*source), None])
-    np.testing.assert_allclose(fit.coef, [1, 2], atol=0.05)
-    assert fit.weights.tolist() == [0, 0, 1, 0]
-    assert not auto_fit(*empty, [empty]).coef.any()
-
-
 def test_a_long_target_gives_least_squares():
     rng = np.random.default_rng(4)
     U, y = linear(rng, 20 * SAMPLE_ROWS, np.array([1.0, -1.0, 0.1]))
@@ -126,7 +122,7 @@ def test_the_targets_sample_does_not_depend_on_batches():
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
-@given(st.lists(st.integers(0, 12), min_size=1, max_size=5), st.integers(1, 15), st.integers(0, 2**16))
+@given(st.lists(st.integers(1, 12), min_size=1, max_size=5), st.integers(1, 15), st.integers(0, 2**16))
 def test_any_small_problem_gives_a_finite_model_that_follows_the_units_of_y(sizes, p, seed):
     rng = np.random.default_rng(seed)
     keep = rng.random(p) < 0.8

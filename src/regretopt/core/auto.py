@@ -1,10 +1,9 @@
 """Transfer with nothing to tune, on one fixed feature map. docs/learning.md explains the method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from regretopt.core.auto_candidates import Models, adapted, alone, pooled
 from regretopt.core.auto_frame import Frame, Rows, centred, squared_errors
@@ -15,6 +14,7 @@ from regretopt.core.summary import Summary
 
 _ROUNDS = 4
 _TEACHING_WORK = 5e8  # sources × features³ spent on the population; further sources get a local model only
+_OWN_ODDS = 2.0  # of the target alone: more gives up a little of the mean gain to make a loss rarer
 _TRANSFER_ODDS = np.array([3.0, 2.0])  # adapted, pooled
 _FAMILY_SHARPNESS = 0.12
 _CAUTION = 0.4
@@ -39,42 +39,14 @@ class AutoFit:
     residuals: np.ndarray
 
 
-def auto_fit(
-    U: np.ndarray, y: np.ndarray, sources: Sequence[Summary | tuple[ArrayLike, ArrayLike] | None] = (), rounds: int = 2
-) -> AutoFit:
-    """Fit the target's rows U (n, p) and y (n,), with an intercept, helped by sources on the same features.
-
-    The features should be of comparable size, as those of a network on scaled inputs are. A source is a summary or a
-    pair (U, y). Any dataset may be empty (or None), and then gets no weight: without target rows the model is the
-    sources' mean, and without any rows it is zero. `rounds` trades time for how well the sources' differences are
-    learned.
-    """
-    given = [_summary(source) for source in sources]
-    used = [index for index, summary in enumerate(given, 1) if summary is not None]
-    summaries = [summary for summary in given if summary is not None]
-    blocks = np.ones(U.shape[1], dtype=int)
-    if len(y):
-        fit = fit_target(Target.from_arrays(U, y), summaries, blocks, rounds=rounds, own_odds=1.0)
-    else:
-        fit = _without_target(summaries, blocks, rounds)
-    weights, scores = np.zeros(1 + len(given)), np.full(1 + len(given), np.nan)
-    weights[[0, *used]], scores[[0, *used]] = fit.weights, fit.scores
-    return replace(fit, weights=weights, scores=scores)
-
-
 def fit_target(
     target: Target,
     sources: Sequence[Summary],
     blocks: np.ndarray,
     intercept: bool = True,
     rounds: int = _ROUNDS,
-    own_odds: float = 2.0,
 ) -> AutoFit:
-    """Average the target alone, a step from the sources' models, and the paper's weighted pool, for one output.
-
-    `own_odds` is the target alone's prior, against 5 for transfer. More gives up a little of the mean gain to make a
-    loss rarer, which suits one fit; over many, such as a policy's dates, only the mean counts.
-    """
+    """Average the target alone, a step from the sources' models, and the paper's weighted pool, for one output."""
     with single_blas_thread():
         frame = Frame.of([target.summary, *sources], blocks, intercept)
         rows = frame.rows(target)
@@ -92,7 +64,7 @@ def fit_target(
                 pool = pooled(rows, population, local, lambda i: (frame.moments(sources[i]), sources[i].rows), own)
                 families = Models.join([own, model, pool])
                 trust = _trust(rows, frame, population, local, families.mean_squares(rows))
-                prior = np.log([own_odds * min(rows.count / 20, 1.0), *(trust * _TRANSFER_ODDS)])
+                prior = np.log([_OWN_ODDS * min(rows.count / 20, 1.0), *(trust * _TRANSFER_ODDS)])
                 model = families.average(rows, prior, _FAMILY_SHARPNESS)
             scores = np.append(scores, rows.mean_squares(local))
     unit, tested = frame.y_unit, testable or bool(sources)
@@ -150,19 +122,3 @@ def _metrics(rows: Rows, frame: Frame) -> list[tuple[np.ndarray, float]]:
         best = fit >= fit.max() * (1 - 1e-6)
         metrics.append((0.05 * metrics[0][0] + best / best.sum(), 1 / inputs.sum()))
     return metrics
-
-
-def _summary(source: Summary | tuple[ArrayLike, ArrayLike] | None) -> Summary | None:
-    if source is None or isinstance(source, Summary):
-        return source
-    return Summary.from_arrays(*source) if np.size(source[1]) else None
-
-
-def _without_target(sources: list[Summary], blocks: np.ndarray, rounds: int) -> AutoFit:
-    coef, intercept, weights = np.zeros(len(blocks)), 0.0, np.ones(1)
-    if sources:
-        with single_blas_thread():
-            frame = Frame.of(sources, blocks, intercept=True)
-            coef, intercept = frame.restore(teach(frame, sources, rounds).mean)
-        weights = np.append(0.0, np.full(len(sources), 1 / len(sources)))
-    return AutoFit(coef, intercept, weights, np.full(len(weights), np.nan), np.nan, np.empty(0))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from itertools import chain, islice
 from threading import Lock, local
 from typing import Any, TypeVar
 
@@ -72,9 +73,13 @@ def ordered_map(
 ) -> Iterator[Answer]:
     """Yield `function(task)` in the order of `tasks`, with few tasks in flight, so that memory stays flat.
 
-    Without an executor it uses threads, except inside another map's task: there is one level of parallelism.
+    Without an executor it uses threads, except for a lone task or inside another map: there is one level of them.
     """
-    if executor is None and (cores() == 1 or getattr(_worker, "busy", False)):
+    tasks = iter(tasks)
+    head = list(islice(tasks, 2))
+    tasks, lone = chain(head, tasks), len(head) < 2
+    del head
+    if executor is None and (lone or cores() == 1 or getattr(_worker, "busy", False)):
         yield from (_run_as_worker(function, task) for task in tasks)
         return
     window = 2 * cores() if executor is None else max(2 * cores(), 64)

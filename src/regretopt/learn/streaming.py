@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice, pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,7 @@ def add_batches(
                 yield _Piece(features, piece, given, first if sample_target else None, intercept)
                 first += int(np.count_nonzero(piece.codes == TARGET))
 
-    for found in _run(_summarise_piece, pieces(), executor):
+    for found in ordered_map(_summarise_piece, pieces(), executor):
         for name, part in found:
             parts[name] = merge(parts.get(name), part)
     return parts
@@ -117,14 +117,6 @@ def _sorted_pieces(codes: np.ndarray, size: int) -> Iterator[np.ndarray | slice]
     order = None if runs <= np.count_nonzero(np.bincount(codes + 1)) else np.argsort(codes, kind="stable")
     for start in range(0, len(codes), size):
         yield slice(start, start + size) if order is None else order[start : start + size]
-
-
-def _run(function: Any, tasks: Iterator[Any], executor: Executor | None) -> Iterator[Any]:
-    """`ordered_map`, except that a lone task starts no threads."""
-    head = list(islice(tasks, 2))
-    if len(head) < 2 and executor is None:
-        return map(function, head)
-    return ordered_map(function, chain(head, tasks), executor)
 
 
 def summarize(
@@ -166,7 +158,7 @@ def summarize(
         for start in range(0, len(batch.y), size)
     )
     total = None
-    for part in _run(partial(_summarise_rows, device), tasks, executor):
+    for part in ordered_map(partial(_summarise_rows, device), tasks, executor):
         total = part if total is None else total + part
     return replace(total, features=features, name=name)  # type: ignore[type-var, return-value]
 

@@ -62,8 +62,8 @@ def price_book(
     groups = list(_groups(contracts))
     tasks, outcomes = ([contracts[i] for i in group] for group in groups), dict[int, Outcome]()
     with progress_bar() as bar, single_blas_thread():
-        # A few groups leave cores idle, and do better in turn, each with its paths spread over the cores.
-        done = map(work, tasks) if executor is None and len(groups) < 8 else ordered_map(work, tasks, executor)
+        # Fitting is bound by the interpreter, so threads go to each group's paths rather than to the groups.
+        done = map(work, tasks) if executor is None else ordered_map(work, tasks, executor)
         for group, found in zip(groups, done, strict=True):
             outcomes.update(zip(group, found, strict=True))
             (progress or bar)("Pricing the book", len(outcomes) / len(contracts))

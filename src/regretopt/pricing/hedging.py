@@ -17,16 +17,18 @@ def fit_hedge(features: RandomNetwork, x: np.ndarray, gains: np.ndarray, y: np.n
 
     x is (inputs, paths) and gains (instruments, paths). `features` must end in a constant.
     """
-    frame, count, p = frame_of(x), len(gains), features.size
-    rows = min(len(y), max(_ROWS_PER_COLUMN * p * (count + 1), 2048))
+    count, p = len(gains), features.size
+    rows = min(len(y), max(_ROWS_PER_COLUMN * p * (count + 1), 1024))
+    x = np.ascontiguousarray(x[:, :rows])
+    frame = frame_of(x)
     loads = gains[:, :rows] / scale[:rows].astype(np.float64)
     size = np.sqrt(np.einsum("ij,ij->i", loads, loads) / rows)
     size[size <= 1e-12 * size.max()] = np.inf
-    loads = np.r_[np.ones((1, rows)), loads / size[:, None]]
+    loads = np.concatenate([np.ones((1, rows)), loads / size[:, None]])
     labels = y[:rows] / scale[:rows]
 
     def block(part: slice) -> Summary:
-        columns = np.ascontiguousarray(design(features, x[:, :rows][:, part], frame).T)
+        columns = np.ascontiguousarray(design(features, x[:, part], frame).T)
         return Summary.from_arrays((loads[:, None, part] * columns).reshape((count + 1) * p, -1).T, labels[part])
 
     coef, _ = ridge(summarise(block, rows), _PENALTY)

@@ -12,7 +12,7 @@ from regretopt.core.parallel import ordered_map
 Sampler = Callable[[range], np.ndarray]  # maps replicates' numbers to their values, (replicates, quantities)
 
 _GROWTH = 16  # the most that one round multiplies the sample by: an early estimate of the variance is rough
-_LEAST_CHUNK = 16
+_LEAST_CHUNK = 32  # threads on smaller ones spend longer waiting for the interpreter than they save
 _TASKS = 64  # in a large round; each has at most this many chunks
 
 

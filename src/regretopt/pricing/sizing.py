@@ -41,7 +41,7 @@ class Sizes:
         if not self.decisions:  # paths then serve the hedges alone
             return 512 if self.controlled else 8192
         if self.controlled:
-            usual = (4096 if self.inputs <= 2 else 8192) * self._density
+            usual = (3072 if self.inputs <= 2 else 8192) * self._density
         else:  # these are many already, and close dates share their noise
             usual = (65536 if self.inputs <= 5 else 131072) * min(max(25 / self.decisions, 1 / 12), 1.0) ** 0.5
         return 512 * math.ceil(usual * self._effort / 512)

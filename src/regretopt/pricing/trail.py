@@ -15,7 +15,6 @@ from regretopt.pricing.kernels.device import Array, Device
 from regretopt.pricing.kernels.random import Draws, Noise
 from regretopt.pricing.models.scheme import Scheme
 
-
 _CHUNK_BYTES = 2**23
 
 
@@ -93,7 +92,7 @@ class Recorder:
         checks.within_memory("Fitting", paths * self.bytes_per_path, "use fewer training paths or exercise dates")
         size = min(self.device.chunk(len(self.scheme.start)), max(_CHUNK_BYTES // self.bytes_per_path, 2048))
         chunks = [range(first, min(first + size, paths)) for first in range(0, paths, size)]
-        if len(chunks) == 1:
+        if len(chunks) == 1:  # no copy is needed
             return self._chunk(chunks[0])
         whole = self._blank(paths)
         for chunk, part in zip(chunks, ordered_map(partial(Recorder._chunk, self), chunks, executor), strict=True):
