@@ -32,7 +32,7 @@ def test_scores_are_errors_on_the_target_over_its_own_left_out_error():
 
 
 def test_a_long_target_tolerates_less_bias_than_a_short_one():
-    short, long = (after(5, rows, [0, 0.7, 10])[0].weights for rows in (15, 2000))
+    short, long = (after(5, rows, [0, 0.7, 10], source_rows=2000)[0].weights for rows in (15, 2000))
     assert short[2] > 0.1 and long[2] == 0
     assert short[3] == long[3] == 0 and min(short[1], long[1]) > 0.2
 

@@ -123,6 +123,12 @@ def test_a_drift_is_estimated_only_where_a_constant_describes_it():
         assert estimate_drift(Paths(MONTHS, prices, 0.05)).dividend_yield is None
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_few_paths_tell_the_yields_of_correlated_assets_apart(seed):
+    paths = draw(market(dividend_yield=[0.1, 0.02], correlation=0.8), 100, seed, MONTHS)
+    assert -np.diff(estimate_drift(paths).dividend_yield) == pytest.approx(0.08, abs=0.04)
+
+
 def test_longstaff_and_schwartzs_eight_paths():
     prices = [
         [1.00, 1.09, 1.08, 1.34],

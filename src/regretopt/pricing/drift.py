@@ -14,6 +14,7 @@ from regretopt.pricing import rates
 from regretopt.pricing.paths import Paths
 
 _SIGNIFICANT = 0.002
+_ALIKE = 0.02  # the p-value below which assets keep their own drifts
 _AGREEMENT = 2.5  # standard errors
 _MOST_RETURNS = 2_000_000
 _LEAST_RETURNS = 30
@@ -53,17 +54,17 @@ def estimate_drift(paths: Paths) -> Drift | None:
     volatility = float(np.sqrt((returns.var(axis=0) / waits).mean()))
     if paths.dividend_yield is not None:
         return Drift(np.full(paths.assets, paths.dividend_yield), volatility, rate)
-    growth = returns.sum(axis=(0, 1)) / (len(prices) * waits.sum())
-    spread = returns.sum(axis=1) / (waits.sum() * len(prices) ** 0.5)
-    for guess, error in (
-        (np.full_like(growth, growth.mean()), spread.mean(axis=1).std()),
-        (growth, spread.std(axis=0).max()),
+    by_path = returns.sum(axis=1) / waits.sum()
+    # Differences between correlated assets are known much better than each one's own growth.
+    if _centred(by_path - by_path.mean(axis=1, keepdims=True)) > _ALIKE:
+        by_path = np.repeat(by_path.mean(axis=1, keepdims=True), paths.assets, axis=1)
+    growth, error = by_path.mean(axis=0), float(by_path.std(axis=0).max()) / len(prices) ** 0.5
+    residuals, state = (returns - growth * waits) / np.sqrt(waits), paths.state
+    if (growth * waits.mean() <= -1).any() or not _unpredictable(
+        residuals, np.log(prices[:, :-1]), None if state is None else state[:count, :-1]
     ):
-        residuals = (returns - guess * waits) / np.sqrt(waits)
-        state = None if paths.state is None else paths.state[:count, :-1]
-        if (guess * waits.mean() > -1).all() and _unpredictable(residuals, np.log(prices[:, :-1]), state):
-            return Drift(-np.log1p(guess * waits.mean()) / waits.mean(), volatility, rate, float(error))
-    return Drift(None, volatility, rate)
+        return Drift(None, volatility, rate)
+    return Drift(-np.log1p(growth * waits.mean()) / waits.mean(), volatility, rate, error)
 
 
 def shared(drifts: list[Drift | None]) -> list[Drift | None]:
@@ -83,7 +84,7 @@ def shared(drifts: list[Drift | None]) -> list[Drift | None]:
 
 
 def _unpredictable(residuals: np.ndarray, levels: np.ndarray, state: np.ndarray | None) -> bool:
-    """Whether residual returns (paths, waits, assets) show no dependence on date, asset, price, past or state."""
+    """Whether residual returns (paths, waits, assets) show no dependence on date, price, past or state."""
     lagged = np.concatenate([np.zeros_like(residuals[:, :1]), residuals[:, :-1]], axis=1)
     clues = [levels, levels - levels.mean(axis=2, keepdims=True), lagged]
     if state is not None:
@@ -93,8 +94,11 @@ def _unpredictable(residuals: np.ndarray, levels: np.ndarray, state: np.ndarray 
     moments = np.stack([(residuals * (clue - clue.mean())).sum(axis=2).reshape(-1) for clue in clues], axis=1)
     moments /= np.sqrt((moments**2).sum(axis=0)) + 1e-300
     total = moments.sum(axis=0)
-    chances = [chdtrc(len(total), total @ solve_penalised(moments.T @ moments, total, 1e-6))]
-    for sums in (residuals.sum(axis=2), residuals.sum(axis=1)):  # by date, then by asset
-        squares = sums.sum(axis=0) ** 2 / ((sums**2).sum(axis=0) + 1e-300)
-        chances += [chdtrc(len(squares), squares.sum()), len(squares) * chdtrc(1, squares.max())]
-    return min(chances) > _SIGNIFICANT
+    chance = chdtrc(len(total), total @ solve_penalised(moments.T @ moments, total, 1e-6))
+    return min(chance, _centred(residuals.sum(axis=2))) > _SIGNIFICANT
+
+
+def _centred(values: np.ndarray) -> float:
+    """A p-value for every column of (paths, columns) having a mean of zero, alert to many small means or one large."""
+    squares = values.sum(axis=0) ** 2 / ((values**2).sum(axis=0) + 1e-300)
+    return float(min(chdtrc(len(squares), squares.sum()), len(squares) * chdtrc(1, squares.max())))
