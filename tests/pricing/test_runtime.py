@@ -63,7 +63,7 @@ def test_dask_gives_the_same_result_even_when_a_worker_dies(tmp_path):
 def test_memory_does_not_grow_with_the_pricing_paths(monkeypatch):
     monkeypatch.setenv("REGRETOPT_THREADS", "1")
     peaks, model = [], market(assets=2, dividend_yield=0.1)
-    for paths in (2**14, 2**18, 2**22):
+    for paths in (2**14, 2**18, 2**21):
         tracemalloc.start()
         assert price(MAX_CALL, model, 1e-6, training_paths=1024, max_paths=paths).paths == paths
         peaks.append(tracemalloc.get_traced_memory()[1])

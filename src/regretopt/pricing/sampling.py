@@ -80,6 +80,7 @@ def draw(
     size = chunk * min(max(len(replicates) // (chunk * _TASKS), 1), _TASKS)
     tasks = (replicates[at : at + size] for at in range(0, len(replicates), size))
     parts = ordered_map(partial(_tally, sampler, chunk), tasks, executor)
+    report(replicates.start / replicates.stop)
     tally = next(parts)
     for part in parts:
         tally += part
