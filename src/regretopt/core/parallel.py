@@ -34,26 +34,26 @@ class _BlasLimit:
         from threadpoolctl import ThreadpoolController
 
         self.controller = ThreadpoolController()
-        self.lock = Lock()
         self.holders = 0
         self.limit: Any = None
 
 
 _blas_limit = cache(_BlasLimit)
+_blas_lock = Lock()  # also guards the first call above: two instances would undo each other's limit
 
 
 @contextmanager
 def single_blas_thread() -> Iterator[None]:
     """Hold BLAS to one thread. Small calls slow down many times when threads compete for cores."""
-    blas = _blas_limit()
-    with blas.lock:
+    with _blas_lock:
+        blas = _blas_limit()
         if not blas.holders:
             blas.limit = blas.controller.limit(limits=1, user_api="blas")
         blas.holders += 1
     try:
         yield
     finally:
-        with blas.lock:
+        with _blas_lock:
             blas.holders -= 1
             if not blas.holders:
                 blas.limit.restore_original_limits()
