@@ -85,8 +85,9 @@ def ordered_map(
     window = 2 * cores() if executor is None else max(2 * cores(), 64)
     pending: deque[Future[Answer]] = deque()
     with ExitStack() as stack:
+        # The caller holds the limit for any executor: threadpoolctl lets only the thread that set it change it.
+        stack.enter_context(single_blas_thread())
         if executor is None:
-            stack.enter_context(single_blas_thread())
             executor = stack.enter_context(ThreadPoolExecutor(cores()))
         try:
             for task in tasks:
