@@ -11,6 +11,7 @@ import typer
 
 from regretopt.cli.cluster import Scheduler, executor_for
 from regretopt.cli.console import printable
+from regretopt.cli.table_options import require_new
 
 if TYPE_CHECKING:
     from regretopt.io.job import Job
@@ -49,7 +50,8 @@ def price(
         _refuse("a book", extras, by_date=by_date, save_policy=save_policy, plot=plot)
     else:
         _refuse("one contract", [], keep=keep, decimal=decimal, out=out)
-    _check_outputs([path for path in (out, save_policy, plot) if path], [file, *filter(None, [book])])
+    for output in (out, save_policy, plot):
+        require_new(output, file, book)
     with executor_for(scheduler) as executor:
         if book:
             _price_book(job, book, settings, executor, keep or [], decimal, out, as_json)
@@ -67,14 +69,6 @@ def price(
 def _refuse(what: str, keys: Sequence[str], **options: Any) -> None:
     if found := [*keys, *(f"--{name.replace('_', '-')}" for name, value in options.items() if value)]:
         raise ValueError(f"{found[0]} does not apply to {what}; remove it.")
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    for output in outputs:
-        if output.resolve() in [path.resolve() for path in inputs]:
-            raise ValueError(f"{output} is an input, and would be overwritten; write to another file.")
-        if not output.resolve().parent.is_dir():
-            raise ValueError(f"the folder of {output} does not exist; create it, or write elsewhere.")
 
 
 def _transfer(job: "Job", settings: dict[str, Any]) -> dict[str, Any]:

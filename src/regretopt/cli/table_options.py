@@ -22,7 +22,7 @@ def require_new(out: Path | None, *inputs: Path | None) -> None:
     if out.is_dir() or not out.resolve().parent.is_dir():
         raise ValueError(f"Cannot write {out}: it is a folder, or its folder does not exist; give a file's path.")
     if out.exists() and any(given is not None and given.exists() and out.samefile(given) for given in inputs):
-        raise ValueError(f"{out} is also an input, which writing would destroy; choose another name.")
+        raise ValueError(f"{out} is also an input, and would be overwritten; choose another name.")
 
 
 def load_map(path: Path) -> Any:

@@ -29,9 +29,8 @@ def frame_of(x: np.ndarray) -> np.ndarray:
     frame[:, 2] = centre = sample.sum(axis=1) / sample.shape[1]
     sample -= centre[:, None]
     deviation = np.sqrt(np.einsum("ij,ij->i", sample, sample) / sample.shape[1])
-    frame[:, 3] = 1.0 / np.where(
-        deviation > 1e-6 * np.abs(centre) + 1e-30, deviation, np.inf
-    )  # a constant input becomes 0
+    varies = deviation > 1e-6 * np.abs(centre) + 1e-30
+    frame[:, 3] = 1.0 / np.where(varies, deviation, np.inf)  # a constant input becomes 0
     return frame
 
 
